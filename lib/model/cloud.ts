@@ -162,7 +162,10 @@ export interface RouteRequest {
 
 export interface RoutePlan<Operation> {
   changes: CloudChange<Operation>[];
-  /** One per target. `routed` says whether all of its routes exist; left out, that is not known. */
+  /**
+   * One per target. `routed` says whether all of its routes exist; left out, that is not known.
+   * A gone Node's route that another Node needs is neither removed nor vacated.
+   */
   outcomes: (Outcome & { routed?: boolean })[];
 }
 

@@ -95,6 +95,11 @@ export function parseQualifiedName(text: string): { namespace: string; name: str
   return namespace && name ? { namespace, name } : undefined;
 }
 
+/** What upstream's names keep of a Service's UID: all but the last digit. */
+export function uidStem(uid: string): string {
+  return uid.replaceAll('-', '').slice(0, 31);
+}
+
 export function qualifiedName({ namespace, name }: { namespace?: string; name: string }): string {
   return namespace === undefined ? name : `${namespace}/${name}`;
 }

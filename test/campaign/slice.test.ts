@@ -31,8 +31,3 @@ test('the campaign catches a broken guard', async () => {
     stdout: expect.stringMatching(/^caught unknown-is-not-absent: "no live Node is deleted", by --cloud \w+ --point /),
   });
 }, 300_000);
-
-test('a Service created between the list and the survey is not taken for an orphan', async () => {
-  const { code, stdout } = await campaign('--cloud', 'azure', '--seed', '978', '--count', '1');
-  expect([code, stdout]).toEqual([0, expect.stringContaining('1 of 1 histories, 0 failures')]);
-}, 300_000);

@@ -135,7 +135,7 @@ class RouteDraft {
     return outcome;
   }
 
-  /** Resolves to the slots whose route is gone, or has passed to a Node of the same name. */
+  /** Resolves to the slots whose route is gone. One that a Node of the same name needs is left to that. */
   #dropStale({ owner, holdings }: RouteTarget, cidrs: string[]): string[] {
     return Object.entries(holdings).flatMap(([slot, { id = '' }]) => {
       const cidr = slot.slice(SLOT.length);
@@ -144,8 +144,8 @@ class RouteDraft {
       const isInherited = this.#request.nodes.some(
         (node) => node.nodeName === owner.name && node.podCidrs.includes(cidr),
       );
-      if (!route || !covers(route, cidr) || isInherited) return [slot];
-      this.#edit(owner, route, undefined, `- route ${route.name}`);
+      if (!route || !covers(route, cidr)) return [slot];
+      if (!isInherited) this.#edit(owner, route, undefined, `- route ${route.name}`);
       return [];
     });
   }

@@ -88,8 +88,7 @@ export class OrphanController implements Controller<Observed, Routed> {
     const reading = await this.#read();
     const isDue = (each: Case): boolean => {
       const finds = reading.orphans.get(each.ref.uid);
-      if (finds) return !judgeOrphan(each, finds, reading).blocker;
-      return !wasTakenOver(each.ref, reading) && !standsForLiving(each.ref, reading);
+      return finds ? !judgeOrphan(each, finds, reading).blocker : !wasTakenOver(each.ref, reading);
     };
     return { reading, cases, site: await this.#demolition.observe(cases.filter(isDue), reading.living) };
   }
@@ -163,12 +162,4 @@ export class OrphanController implements Controller<Observed, Routed> {
 /** All that is left of it is to stay. */
 function wasTakenOver({ uid }: ObjectRef, { census }: Reading): boolean {
   return census.some(({ owner, keep }) => owner.uid === uid && keep !== undefined);
-}
-
-/**
- * A survey makes a UID up from a name, which lacks the last digit, for a Service that was created after the Services
- * were listed. The planners would find that Service's resources through it.
- */
-function standsForLiving({ uid }: ObjectRef, { living }: Reading): boolean {
-  return living.services.some(({ metadata }) => metadata.uid.slice(0, -1) === uid.slice(0, -1));
 }

@@ -1,7 +1,7 @@
 import type { PassContext } from '../../engine/context.js';
 import type { LoadBalancerRequest, RouteRequest, ServiceOutcome } from '../../model/cloud.js';
 import type { Case } from '../../model/controller.js';
-import type { ObjectRef, Service } from '../../model/objects.js';
+import { type ObjectRef, type Service, uidStem } from '../../model/objects.js';
 import type { Blocker, CloudChange, Outcome } from '../../model/plan.js';
 import { asRouted } from '../routes/controller.js';
 import { asBackend, takesTraffic } from '../services/backends.js';
@@ -19,6 +19,8 @@ export interface Site {
   routes?: { request: RouteRequest; observed: unknown };
   /** Owners whose kind of resource the configuration has turned off. */
   stranded: ObjectRef[];
+  /** Owners made up from a name while their Service was missing. It is there now, and they would lead to its resources. */
+  aliases: ObjectRef[];
   /** The Services that exist. A stand-in lacks the spec and status that a planner's own claims rest on. */
   existing: Set<string>;
 }
@@ -56,9 +58,13 @@ export class Demolition {
     const { pins, cluster } = this.#context;
     const { loadBalancers, routes } = cluster.cloud;
     const { clusterUid } = pins;
-    const ofKind = (kind: ObjectRef['kind']): Case[] => cases.filter(({ ref }) => ref.kind === kind);
+    const existing = new Set(services.map(({ metadata }) => metadata.uid));
+    const stems = new Set([...existing].map(uidStem));
+    const isAlias = ({ uid }: ObjectRef): boolean => !existing.has(uid) && stems.has(uidStem(uid));
+    const ofKind = (kind: ObjectRef['kind']): Case[] => cases.filter(({ ref }) => ref.kind === kind && !isAlias(ref));
     const site: Site = {
-      existing: new Set(services.map(({ metadata }) => metadata.uid)),
+      existing,
+      aliases: cases.map(({ ref }) => ref).filter(isAlias),
       stranded: cases.map(({ ref }) => ref).filter(({ kind }) => !(kind === 'Node' ? routes : loadBalancers)),
     };
     if (loadBalancers && ofKind('Service').length > 0) {
@@ -103,6 +109,7 @@ export class Demolition {
     const verdicts: ServiceOutcome[] = [
       ...(ofServices?.outcomes ?? []),
       ...(ofRoutes?.outcomes.map((outcome) => ({ ...outcome, released: !outcome.blocker })) ?? []),
+      ...site.aliases.map((owner) => ({ owner, released: true })),
       ...site.stranded.map((owner) => ({ owner, blocker: TURNED_OFF })),
     ];
     const outcomes = verdicts.map(({ owner, blocker, follows, notes, claims, ingress, released }) => {

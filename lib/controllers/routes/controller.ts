@@ -8,11 +8,12 @@ import type { Holdings, Plan } from '../../model/plan.js';
 import { presentAndGoneNodes, TAGS_SLOT } from '../nodes/holdings.js';
 import { hasTaint, UNINITIALIZED_TAINT } from '../nodes/state.js';
 import { asBackend } from '../services/backends.js';
-import { networkCondition, planRoutes } from './plan.js';
+import { handOver, networkCondition, planRoutes } from './plan.js';
 
 interface Observed {
   request: RouteRequest;
   nodes: Map<string, Node>;
+  heldByLiving: Set<string | undefined>;
   failing: Set<string>;
   cloud: unknown;
   now: number;
@@ -66,11 +67,14 @@ export class RouteController implements Controller<Observed> {
       nodes: [...nodes.values()].map(asRouted),
     };
     const failing = new Set(cases.filter(({ hasFailed }) => hasFailed).map(({ ref }) => ref.uid));
-    return { request, nodes, failing, cloud: await this.#cloud.observe(request), now: clock.now() };
+    const records = [...this.#ledger.values()].filter(({ owner }) => nodes.has(owner.uid));
+    const heldByLiving = new Set(records.flatMap(({ holdings }) => Object.values(holdings).map(({ id }) => id)));
+    return { request, nodes, heldByLiving, failing, cloud: await this.#cloud.observe(request), now: clock.now() };
   }
 
-  plan({ request, nodes, failing, cloud, now }: Observed): Plan {
-    return planRoutes(this.#cloud.plan(request, cloud), nodes, failing, now);
+  plan({ request, nodes, heldByLiving, failing, cloud, now }: Observed): Plan {
+    const gone = request.targets.filter(({ node }) => !node);
+    return handOver(planRoutes(this.#cloud.plan(request, cloud), nodes, failing, now), gone, heldByLiving);
   }
 
   apply(operation: unknown): Promise<string | undefined> {

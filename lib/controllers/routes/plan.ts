@@ -1,4 +1,4 @@
-import type { RoutePlan } from '../../model/cloud.js';
+import type { RoutePlan, RouteTarget } from '../../model/cloud.js';
 import { type Node, refTo } from '../../model/objects.js';
 import type { KubernetesChange, Plan } from '../../model/plan.js';
 
@@ -24,6 +24,20 @@ export function planRoutes<Operation>(
     return node && routed !== undefined && (routed || isStuck) ? conditionChange(node, routed, now) : [];
   });
   return { changes: [...conditions, ...cloudPlan.changes], outcomes: cloudPlan.outcomes };
+}
+
+/** A gone Node's entry stays until a living one's ledger has the same, or the route would leak if that one died first. */
+export function handOver<Operation>(
+  plan: Plan<Operation>,
+  gone: RouteTarget[],
+  heldByLiving: ReadonlySet<string | undefined>,
+): Plan<Operation> {
+  const holdingsOf = new Map(gone.map(({ owner, holdings }) => [owner.uid, holdings]));
+  const outcomes = plan.outcomes.map((outcome) => {
+    const passed = Object.entries(holdingsOf.get(outcome.owner.uid) ?? {}).filter(([, { id }]) => heldByLiving.has(id));
+    return { ...outcome, vacated: [...(outcome.vacated ?? []), ...passed.map(([slot]) => slot)] };
+  });
+  return { ...plan, outcomes };
 }
 
 function conditionChange(node: Node, routed: boolean, now: number): KubernetesChange[] {

@@ -85,9 +85,9 @@ function isStale({ State, InstanceId }: Route, cidr: string, { machines, nodesBy
 function removeRoutes(holdings: Holdings, { tables, nodesByCidr }: Facts): NodePlan {
   const plan = { steps: [] as Step[], vacated: [] as string[] };
   for (const { slot, id, tableId, cidr, isThere } of heldRoutes(holdings, tables)) {
+    if (!isThere) plan.vacated.push(slot);
     // A Node that has the CIDR now replaces the route itself.
-    if (isThere && !nodesByCidr.has(cidr)) plan.steps.push(deleteRoute(tableId, cidr, 'its Node is gone', id));
-    else plan.vacated.push(slot);
+    else if (!nodesByCidr.has(cidr)) plan.steps.push(deleteRoute(tableId, cidr, 'its Node is gone', id));
   }
   return plan;
 }

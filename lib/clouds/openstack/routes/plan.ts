@@ -77,14 +77,16 @@ class RoutePlanner {
     const pairs = wanted.pairs.filter(({ cidr }) => routes.some(({ destination }) => destination === cidr));
     // While something about a live Node is unknown, what it has stays.
     const mayRemove = wanted.problems.length === 0;
-    const oldRoutes = heldRoutes(holdings).filter((route) => mayRemove && this.#exists(route) && !this.#isLive(route));
-    const oldPairs = heldPairs(holdings).filter((pair) => mayRemove && this.#allows(pair) && !this.#isLivePair(pair));
+    const standingRoutes = heldRoutes(holdings).filter((route) => mayRemove && this.#exists(route));
+    const standingPairs = heldPairs(holdings).filter((pair) => mayRemove && this.#allows(pair));
+    const oldRoutes = standingRoutes.filter((route) => !this.#isLive(route));
+    const oldPairs = standingPairs.filter((pair) => !this.#isLivePair(pair));
     const added = routes.filter((route) => !this.#exists(route));
     const removed = distinct([...oldRoutes, ...rivals.filter((route) => this.#isOurs(route))]);
     const newPairs = pairs.filter((pair) => !this.#allows(pair));
 
     // Claimed before they are written, so that they are found even if the Node goes right after.
-    const claims = [...[...routes, ...oldRoutes].map(routeClaim), ...[...pairs, ...oldPairs].map(pairClaim)];
+    const claims = [...[...routes, ...standingRoutes].map(routeClaim), ...[...pairs, ...standingPairs].map(pairClaim)];
     const vacated = mayRemove ? Object.keys(holdings).filter((slot) => !claims.some((each) => each.slot === slot)) : [];
     const blocker = blockerOf(wanted.problems, stranger, this.#routing.router);
     const routed = mayRemove ? !blocker && added.length + newPairs.length === 0 : this.#routedDespiteProblems(node);
