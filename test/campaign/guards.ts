@@ -124,6 +124,12 @@ export const GUARDS: Record<string, Guard> = {
     points: ['to-internal:*:die-after'],
     promise: 'no internal Service is exposed',
   },
+  'public-stays-shut': {
+    alterations: [['lib/clouds/aws/load-balancers/ensure.ts', 'found[kind]?.isInternal === false', 'false']],
+    cloud: 'aws',
+    points: ['marked-internal:0'],
+    promise: 'no internal Service is exposed',
+  },
   'open-last': {
     alterations: [[`${OPENSTACK}/ensure.ts`, "!pending.some(({ purpose }) => purpose === 'closes')", 'true']],
     cloud: 'openstack',

@@ -4,8 +4,9 @@ import type { Cluster } from './cluster.js';
 import { outcomeOf, requireSame } from './outcome.js';
 import { type Effect, Run } from './run.js';
 import type { Scenario } from './scenarios.js';
-import type { Call, Peer } from './simulation.js';
+import { type Call, type Peer, simulation } from './simulation.js';
 
+const REFUSED_FOR_MS = 3000;
 const NOTICED_BY_SWEEP = new Set<unknown>(['vanished', 'dead', 'unready']);
 
 export interface Point {
@@ -115,6 +116,10 @@ export class FaultPoints {
   }
 
   private async play(run: Run): Promise<void> {
+    if (this.scenario.refused) {
+      await run.edit(this.scenario.refused);
+      for (const end = simulation.time + REFUSED_FOR_MS; simulation.time < end && (await run.step()););
+    }
     for (const edit of this.scenario.edits) {
       await run.edit(edit);
       await run.drain();

@@ -4,6 +4,8 @@ import type { Edit } from './cluster.js';
 export interface Scenario {
   /** Settled one by one, before any fault. The first Node is always there. */
   given: Edit[];
+  /** It can never settle, so it gets a few seconds before the edits. */
+  refused?: Edit;
   /** Each is made once the one before it has been dealt with. */
   edits: Edit[];
   /** The user makes this edit at the very moment of the fault. */
@@ -41,6 +43,12 @@ export const SCENARIOS: Record<string, Scenario> = {
     given: [a()],
     edits: [a({ demoted: true }), a({ internal: true }), a({ demoted: true }), a()],
     only: ['die-after', 'lose-reply', 'land-late'],
+    clouds: ['aws'],
+  },
+  'marked-internal': {
+    given: [a({ variant })],
+    refused: a({ variant, internal: true, ports: [80, 81], ranges: [] }),
+    edits: [deleted],
     clouds: ['aws'],
   },
   shared: {

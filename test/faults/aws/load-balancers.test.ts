@@ -175,6 +175,27 @@ test("addresses pair with subnets in the annotation's order (B9), and an Elastic
   expect(await world.kubectl.eventReasons('inner')).toContain('AnnotationNotApplied');
 });
 
+test.each([[NLB], [{}]])(
+  'a public load balancer whose Service is marked internal goes on serving, but opens nothing more, given %j',
+  async (type) => {
+    const { world } = await managedWorld();
+    await world.createService('web', type, { ports: [HTTP], loadBalancerSourceRanges: ['192.0.2.0/24'] });
+    await world.settle();
+    const before = await world.user.snapshot();
+
+    await world.annotate('web', { internal: 'true' });
+    await world.kubectl.patchService('web', { spec: { ports: [HTTP, HTTPS], loadBalancerSourceRanges: null } });
+
+    expect(await world.blockers()).toEqual({ web: expect.stringContaining('its load balancer is public') });
+    expect(await world.user.snapshot()).toEqual(before);
+    expect(await world.kubectl.address('web')).toBeDefined();
+
+    await world.annotate('web', { internal: null });
+    await world.settle();
+    expect(await world.user.snapshot()).not.toEqual(before);
+  },
+);
+
 test("tag and threshold edits are followed (B10): on upstream's NLB only once it is adopted", async () => {
   const world = await awsSandbox();
   const node = await world.joinNode();

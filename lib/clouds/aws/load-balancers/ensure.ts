@@ -89,6 +89,10 @@ function obstacles(situation: Situation): string[] {
     return [
       `It has a ${other.kind}, whose type cannot change. Restore the annotation ${PREFIX}type, or create the Service again.`,
     ];
+  if (desired.isInternal && found[kind]?.isInternal === false)
+    return [
+      `It is marked internal, but its load balancer is public and cannot change, so nothing more is opened on it. Create the Service again, or remove the annotation ${PREFIX}internal.`,
+    ];
   const state = found.network?.raw.State;
   if (state?.Code === 'failed')
     return [`AWS could not set up its NLB (${state.Reason}). Delete the NLB ${desired.name} to have it made again.`];
