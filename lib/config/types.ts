@@ -24,10 +24,7 @@ export const repeatedText: ValueType<string[]> = {
   join: (earlier, later) => [...earlier, ...later],
 };
 
-export const id: ValueType<string> = {
-  expected: 'an ID',
-  parse: (value) => (/^[\w-]+$/.test(value) ? value : undefined),
-};
+export const id: ValueType<string> = matching(/^[\w-]+$/, 'an ID');
 
 export const boolean: ValueType<boolean> = {
   expected: 'true or false',
@@ -47,6 +44,10 @@ export const url: ValueType<string> = {
   expected: 'an http or https URL',
   parse: (value) => (/^https?:\/\//i.test(value) && URL.canParse(value) ? value : undefined),
 };
+
+export function matching(pattern: RegExp, expected: string): ValueType<string> {
+  return { expected, parse: (value) => (pattern.test(value) ? value : undefined) };
+}
 
 export function integer(least: number, most: number): ValueType<number> {
   return {

@@ -1,6 +1,6 @@
 import { defaulted, optional, type Values } from '../../config/declarations.js';
-import { integer, ip, listOf, oneOf, text, type ValueType } from '../../config/types.js';
-import { exactly, flag, httpPath, matching, pairs } from './value-types.js';
+import { integer, ip, listOf, matching, oneOf, text, type ValueType } from '../../config/types.js';
+import { exactly, flag, httpPath, pairs } from './value-types.js';
 
 export const PREFIX = 'service.beta.kubernetes.io/aws-load-balancer-';
 

@@ -1,6 +1,6 @@
 import { defaulted, optional } from '../../config/declarations.js';
-import { boolean, id, integer, oneOf, text, url, type ValueType } from '../../config/types.js';
-import { exactly, httpPath, matching } from './value-types.js';
+import { boolean, id, integer, matching, oneOf, text, url, type ValueType } from '../../config/types.js';
+import { exactly, httpPath } from './value-types.js';
 
 export const REGION_OF_ZONE = /^([a-z]+-)+\d+/i;
 

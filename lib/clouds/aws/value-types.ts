@@ -1,8 +1,4 @@
-import { boolean, type ValueType } from '../../config/types.js';
-
-export function matching(pattern: RegExp, expected: string): ValueType<string> {
-  return { expected, parse: (value) => (pattern.test(value) ? value : undefined) };
-}
+import { boolean, matching, type ValueType } from '../../config/types.js';
 
 /** For values that upstream takes for something else when their letter case differs. */
 export function exactly<const Word extends string>(...words: Word[]): ValueType<Word> {

@@ -1,8 +1,8 @@
 import { type Declarations, defaulted, optional, readAnnotations, type Values } from '../../config/declarations.js';
-import { integer, ip, listOf, text } from '../../config/types.js';
+import { integer, ip, listOf, matching, text } from '../../config/types.js';
 import type { Service } from '../../model/objects.js';
 import { requestPath } from './config-keys.js';
-import { address, flag, matching, name, network, pairs, prefixId, wordsOf } from './value-types.js';
+import { address, flag, name, network, pairs, prefixId, wordsOf } from './value-types.js';
 
 export const PREFIX = 'service.beta.kubernetes.io/';
 

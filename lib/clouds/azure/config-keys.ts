@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { defaulted, optional, unsupported } from '../../config/declarations.js';
-import { integer, listOf, oneOf, text } from '../../config/types.js';
+import { integer, listOf, matching, oneOf, text } from '../../config/types.js';
 import { Selector } from './selectors.js';
-import { anyCase, flag, httpsUrl, matching, name, pairs, structured } from './value-types.js';
+import { anyCase, flag, httpsUrl, name, pairs, structured } from './value-types.js';
 
 const Entry = anyCase({
   name: z.string().check(z.regex(/^[\w.-]+$/)),

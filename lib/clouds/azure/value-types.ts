@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { canonicalCidr, canonicalIp, familyOf, type IpFamily } from '../../config/ip.js';
-import type { ValueType } from '../../config/types.js';
+import { matching, type ValueType } from '../../config/types.js';
 import { parseJson } from '../../http/json.js';
 
 const FLAGS = new Map([
@@ -10,10 +10,6 @@ const FLAGS = new Map([
 
 /** Upstream takes "yes" and "1" for false, so accepting them as true would change a Service at takeover. */
 export const flag: ValueType<boolean> = { expected: 'true or false', parse: (value) => FLAGS.get(value.toLowerCase()) };
-
-export function matching(pattern: RegExp, expected: string): ValueType<string> {
-  return { expected, parse: (value) => (pattern.test(value) ? value : undefined) };
-}
 
 export const name = matching(/^(?!\.+$)[\p{L}\p{N}_.()-]{1,90}$/u, 'an Azure name');
 

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { MODES } from '../../model/cluster.js';
 import { ConfigError } from '../../model/errors.js';
+import { parseQualifiedName } from '../../model/objects.js';
 
 export type Scope = { of: 'orphans' | 'nodes' | 'all' } | { of: 'service'; namespace: string; name: string };
 
@@ -37,7 +38,7 @@ export function cleanupRequest(options: z.infer<typeof CleanupOptions>): Cleanup
     );
   }
   if (of !== 'service') return { scope: { of }, includeUnproven, clusterUid, confirm };
-  const [, namespace, name] = /^([a-z\d-]+)\/([a-z\d-]+)$/.exec(options.service ?? '') ?? [];
-  if (!namespace || !name) throw new ConfigError('--service must be NAMESPACE/NAME, such as default/web.');
-  return { scope: { of, namespace, name }, includeUnproven, confirm };
+  const service = parseQualifiedName(options.service ?? '');
+  if (!service) throw new ConfigError('--service must be NAMESPACE/NAME, such as default/web.');
+  return { scope: { of, ...service }, includeUnproven, confirm };
 }

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Metadata } from '../../../model/objects.js';
+import { type Metadata, uidStem } from '../../../model/objects.js';
 
 /** A Service, which need not exist any more. */
 type Service = { metadata: Pick<Metadata, 'namespace' | 'name' | 'uid'> };
@@ -8,7 +8,7 @@ export const NETWORK_GROUP_DESCRIPTION = '[k8s] Managed SecurityGroup for LoadBa
 export const OLD_TARGET_GROUP_PREFIX = 'k8s-tg-';
 
 export function loadBalancerName({ metadata }: Service): string {
-  return `a${metadata.uid.replaceAll('-', '')}`.slice(0, 32);
+  return `a${uidStem(metadata.uid)}`;
 }
 
 export function isLoadBalancerName(name: string): boolean {

@@ -1,5 +1,5 @@
 import type { IpFamily } from '../../../config/ip.js';
-import type { ObjectRef, Service, ServicePort } from '../../../model/objects.js';
+import { type ObjectRef, type Service, type ServicePort, uidStem } from '../../../model/objects.js';
 import { same } from '../arm/ids.js';
 import type { Config } from '../config.js';
 import { memo } from '../memo.js';
@@ -15,7 +15,7 @@ export const SERVICE_MARK = /a[\da-f]{31}/i;
 type Named = { metadata: Omit<ObjectRef, 'kind'>; spec: Service['spec'] };
 
 export function markOf(uid: string): string {
-  return `a${uid.replaceAll('-', '')}`.slice(0, PREFIX_LENGTH);
+  return `a${uidStem(uid)}`;
 }
 
 /** The mark that starts the name of a frontend, a rule or a probe. */

@@ -1,4 +1,4 @@
-import { qualifiedName, type Service } from '../../../model/objects.js';
+import { qualifiedName, type Service, uidStem } from '../../../model/objects.js';
 
 export const UPSTREAM_PREFIX = 'kube_service_';
 const CLUSTER_TAG = 'outrigger-cluster=';
@@ -42,7 +42,7 @@ export function namesOf({ metadata }: Pick<Service, 'metadata'>, clusterName: st
 }
 
 export function legacyName(uid: string): string {
-  return `a${uid.replaceAll('-', '')}`.slice(0, 32);
+  return `a${uidStem(uid)}`;
 }
 
 export function serviceTag(uid: string): string {
