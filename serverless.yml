@@ -39,7 +39,7 @@ functions:
   webhook:
     description: Turns audit, admission and CloudEvents deliveries into hints
     handler: dist/functions/webhook.handler
-    package: { patterns: ['${self:custom.bundles}/webhook.cjs'] }
+    package: { patterns: ['${self:custom.bundles}/webhook{.cjs,/*}'] }
     role: WebhookRole
     # The API server waits 2 s for an admission review, and a cold start's speed goes with memory.
     memorySize: 1024
@@ -48,7 +48,7 @@ functions:
   cloudEvent:
     description: Turns EC2 state changes into hints
     handler: dist/functions/cloud-event.handler
-    package: { patterns: ['${self:custom.bundles}/cloud-event.cjs'] }
+    package: { patterns: ['${self:custom.bundles}/cloud-event{.cjs,/*}'] }
     role: CloudEventRole
     events:
       - eventBridge:
@@ -59,7 +59,7 @@ functions:
   sweep:
     description: Queues a hint for each lane of each cluster, and measures the fleet's health
     handler: dist/functions/sweep.handler
-    package: { patterns: ['${self:custom.bundles}/sweep.cjs'] }
+    package: { patterns: ['${self:custom.bundles}/sweep{.cjs,/*}'] }
     role: SweepRole
     events:
       - schedule: rate(1 minute)
@@ -67,7 +67,7 @@ functions:
   reconcile:
     description: Runs passes
     handler: dist/functions/reconcile.handler
-    package: { patterns: ['${self:custom.bundles}/reconcile.cjs'] }
+    package: { patterns: ['${self:custom.bundles}/reconcile{.cjs,/*}'] }
     role: ReconcileRole
     memorySize: 512
     timeout: 120
@@ -83,7 +83,7 @@ functions:
   cleanup:
     description: Lists what has no owner, and deletes it when given the dry run's token
     handler: dist/functions/cleanup.handler
-    package: { patterns: ['${self:custom.bundles}/cleanup.cjs'] }
+    package: { patterns: ['${self:custom.bundles}/cleanup{.cjs,/*}'] }
     role: CleanupRole
     memorySize: 512
     timeout: 900
@@ -92,7 +92,7 @@ functions:
   inspect:
     description: Answers status, plan and doctor, and never writes
     handler: dist/functions/inspect.handler
-    package: { patterns: ['${self:custom.bundles}/inspect.cjs'] }
+    package: { patterns: ['${self:custom.bundles}/inspect{.cjs,/*}'] }
     role: InspectRole
     memorySize: 512
     timeout: 900

@@ -1,33 +1,31 @@
 // Builds the parts named as arguments, or all of them.
 import { readdirSync, rmSync } from 'node:fs';
-import { build, type BuildOptions } from 'esbuild';
+import { basename } from 'node:path';
+import { build } from 'esbuild';
+import { bundleFunction } from './bundle-function.js';
 
-const PARTS: Record<string, BuildOptions> = {
-  functions: {
-    entryPoints: readdirSync('functions').map((file) => `functions/${file}`),
-    outExtension: { '.js': '.cjs' },
-    // CommonJS starts faster than ESM on Lambda's Node 24, where importing node:http also loads undici.
-    format: 'cjs',
-    target: 'node24',
-    minify: true,
-    keepNames: true,
-  },
-  cli: { entryPoints: ['lib/cli/main.ts'], format: 'esm', target: 'node20', splitting: true, packages: 'external' },
+const PARTS: Record<string, (outdir: string) => Promise<unknown>> = {
+  functions: (outdir) =>
+    Promise.all(readdirSync('functions').map((file) => bundleFunction(basename(file, '.ts'), outdir))),
+  cli: (outdir) =>
+    build({
+      entryPoints: ['lib/cli/main.ts'],
+      bundle: true,
+      splitting: true,
+      packages: 'external',
+      platform: 'node',
+      format: 'esm',
+      target: 'node20',
+      logLevel: 'warning',
+      outdir,
+    }),
 };
 
 const wanted = process.argv.slice(2);
 const parts = Object.entries(PARTS).filter(([name]) => wanted.length === 0 || wanted.includes(name));
 await Promise.all(
-  parts.map(([name, options]) => {
-    const outdir = `dist/${name}`;
-    rmSync(outdir, { recursive: true, force: true });
-    return build({
-      bundle: true,
-      platform: 'node',
-      mainFields: ['module', 'main'],
-      logLevel: 'warning',
-      outdir,
-      ...options,
-    });
+  parts.map(([name, buildInto]) => {
+    rmSync(`dist/${name}`, { recursive: true, force: true });
+    return buildInto(`dist/${name}`);
   }),
 );

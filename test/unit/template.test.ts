@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { GAUGES } from '../../lib/operations/health.js';
@@ -43,8 +43,9 @@ test('`serverless package` builds one small bundle per function, and the resourc
     const name = FunctionName.replace('outrigger-prod-', '');
     const zip = join(output, `${name}.zip`);
     expect([Runtime, VpcConfig, ReservedConcurrentExecutions]).toEqual(['nodejs24.x', undefined, undefined]);
-    expect(readFileSync(zip, 'latin1').match(/[\w/-]+\.cjs/g)).toEqual(
-      Array(2).fill(Handler.replace('.handler', '.cjs')),
+    const bundle = Handler.replace('.handler', '');
+    expect(new Set(readFileSync(zip, 'latin1').match(/dist\/[\w/-]+\.cjs/g))).toEqual(
+      new Set([`${bundle}.cjs`, ...readdirSync(join(output, '..', bundle)).map((chunk) => `${bundle}/${chunk}`)]),
     );
     expect(statSync(zip).size).toBeLessThan(/reconcile|cleanup|inspect/.test(name) ? 1_000_000 : 200_000);
     expect(['OUTRIGGER_STAGE', 'OUTRIGGER_QUEUE_URL', 'HTTPS_PROXY', 'NO_PROXY']).toEqual(

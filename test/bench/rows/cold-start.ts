@@ -44,7 +44,7 @@ export async function coldStart(): Promise<Result[]> {
   const ratio = (name: string) => median(runs.get(name)!) / median(runs.get('bare')!);
 
   const loaded: string[] = [];
-  for (const cloud of CLOUDS) loaded.push((await cloudsRunBy(pass(cloud))).join('+'));
+  for (const cloud of CLOUDS) loaded.push((await cloudsLoadedBy(pass(cloud))).join('+'));
   const isLean = loaded.join() === CLOUDS.join();
   await Promise.all([stage.close(), ...worlds.map((world) => world.close())]);
   const dearest = Math.max(...CLOUDS.map(ratio));
@@ -58,7 +58,7 @@ export async function coldStart(): Promise<Result[]> {
     {
       work: 'The same of `reconcile`',
       target: '5 times; only the cloud in use is loaded',
-      measured: `${times(ratio('reconcile, loaded'))}; with its cloud and first pass, ${CLOUDS.map((cloud) => `${ratio(cloud).toFixed(1)} (${cloud})`).join(', ')}; ${isLean ? "no other cloud's code runs" : `loaded: ${loaded.join(', ')}`}`,
+      measured: `${times(ratio('reconcile, loaded'))}; with its cloud and first pass, ${CLOUDS.map((cloud) => `${ratio(cloud).toFixed(1)} (${cloud})`).join(', ')}; ${isLean ? 'no other cloud is loaded' : `loaded: ${loaded.join(', ')}`}`,
       met: dearest <= 5 && isLean,
     },
   ];
@@ -79,15 +79,12 @@ async function cpuMsOf(args: string[], env: object = {}): Promise<number> {
   return (Number(user) + Number(system)) * 1000;
 }
 
-/** The bundle holds every cloud. V8's coverage tells whose modules were run. */
-async function cloudsRunBy(args: string[]): Promise<string[]> {
+/** V8's coverage names every file that was loaded. */
+async function cloudsLoadedBy(args: string[]): Promise<string[]> {
   const folder = mkdtempSync(join(tmpdir(), 'outrigger-coverage-'));
   await cpuMsOf(args, { NODE_V8_COVERAGE: folder });
   const { result } = JSON.parse(readFileSync(join(folder, readdirSync(folder)[0]!), 'utf8'));
   rmSync(folder, { recursive: true });
-  const { functions } = result.find(({ url }) => url.endsWith('reconcile.cjs'));
-  const skipped = functions.flatMap(({ ranges }) => ranges).filter(({ count }) => count === 0);
-  const ran = ({ index }) => !skipped.some(({ startOffset, endOffset }) => startOffset <= index && index < endOffset);
-  const source = readFileSync(bundle('reconcile'), 'utf8');
-  return CLOUDS.filter((cloud) => [...source.matchAll(new RegExp(MARKS[cloud], 'g'))].some(ran));
+  const sources = result.flatMap(({ url }) => (url.endsWith('.cjs') ? readFileSync(new URL(url), 'utf8') : []));
+  return CLOUDS.filter((cloud) => sources.some((source) => source.includes(MARKS[cloud])));
 }

@@ -1,0 +1,51 @@
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { build, type Plugin, transform } from 'esbuild';
+
+/** The AWS SDK describes each operation in an array with computed keys, which esbuild would keep as a side effect. */
+const dropUnusedAwsSchemas: Plugin = {
+  name: 'drop-unused-aws-schemas',
+  setup(bundler) {
+    bundler.onLoad({ filter: /@aws-sdk[\\/].*[\\/]schemas_\d+\.js$/ }, async ({ path }) => ({
+      contents: (await readFile(path, 'utf8')).replace(
+        /^((?:export )?var \S+ = )(\[[^;]*\]);$/gm,
+        '$1/* @__PURE__ */ (() => $2)();',
+      ),
+    }));
+  },
+};
+
+/** Writes `<name>.cjs`, and into `<name>/` what it shares with the parts that it loads on demand, such as each cloud. */
+export async function bundleFunction(name: string, outdir: string): Promise<void> {
+  const { outputFiles } = await build({
+    entryPoints: [`functions/${name}.ts`],
+    bundle: true,
+    splitting: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node24',
+    mainFields: ['module', 'main'],
+    plugins: [dropUnusedAwsSchemas],
+    logLevel: 'warning',
+    outdir,
+    outExtension: { '.js': '.cjs' },
+    chunkNames: `${name}/[hash]`,
+    write: false,
+  });
+  await Promise.all(
+    outputFiles.map(async ({ path, text }) => {
+      // esbuild splits only ESM. CommonJS starts faster on Node 24, where importing node:http also loads undici.
+      const { code } = await transform(text, {
+        format: 'cjs',
+        platform: 'node',
+        target: 'node24',
+        supported: { 'dynamic-import': false },
+        // Names stay, for stack traces and the SDKs' errors. Restoring minified ones costs more than reading them.
+        minifyWhitespace: true,
+        minifySyntax: true,
+      });
+      await mkdir(dirname(path), { recursive: true });
+      await writeFile(path, code);
+    }),
+  );
+}
