@@ -5,6 +5,7 @@ import { expect, test } from '@jest/globals';
 import { Roster } from '../../lib/controllers/evictions/roster.js';
 import { Ledger } from '../../lib/engine/ledger.js';
 import { Memory } from '../../lib/engine/memory.js';
+import { Records } from '../../lib/engine/records.js';
 import { isKnownToken } from '../../lib/http/tokens.js';
 import { registeredTokens } from '../../lib/operations/registry.js';
 import { DynamoStore } from '../../lib/runtime/deployed/dynamo-store.js';
@@ -62,6 +63,17 @@ test.each(Object.keys(HOMES) as (keyof typeof HOMES)[])('%s of format 1 opens wh
   expect((await run('cluster', 'list')).clusters).toMatchObject(
     CLOUD_NAMES.map((name) => ({ name, provider: name, mode: 'sole' })),
   );
+  const aws = new Memory(store, 'aws');
+  const { turn, lastPassAt } = (await aws.lanes.get('services'))!.progress!;
+  const bookings = new Records(store, `account/${(await aws.pins.get())!.scope}`, 'turns');
+  expect(await bookings.get()).toEqual({ freeAt: turn!.at! + turn!.costMs });
+  const backends = (await new Roster(aws).recall()).map(({ nodeName, providerId, ips }) => ({
+    nodeName,
+    providerId,
+    labels: {},
+    addresses: ips.map((address) => ({ type: 'InternalIP', address })),
+  }));
+  expect(await new Roster(aws).remember(backends, lastPassAt)).toEqual(['aws:///us-east-1a/i-0123456789abcdef0']);
   for (const name of CLOUD_NAMES) {
     const { standing, pins, blocked, lastFullRead } = await run('status', '--cluster', name);
     expect([standing.state, lastFullRead]).toEqual([
