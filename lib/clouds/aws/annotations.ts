@@ -1,5 +1,7 @@
 import { defaulted, optional, type Values } from '../../config/declarations.js';
 import { integer, ip, listOf, matching, oneOf, text, type ValueType } from '../../config/types.js';
+import type { Service } from '../../model/objects.js';
+import type { Notice } from '../../model/plan.js';
 import { exactly, flag, httpPath, pairs } from './value-types.js';
 
 export const PREFIX = 'service.beta.kubernetes.io/aws-load-balancer-';
@@ -103,4 +105,18 @@ export type Options = Values<typeof ANNOTATIONS>;
 
 export function prefixed<Value>(byKey: Record<string, Value>): Record<string, Value> {
   return Object.fromEntries(Object.entries(byKey).map(([key, value]) => [PREFIX + key, value]));
+}
+
+/** These decide what is built. Read more kindly than upstream does, they would have a takeover replace a load balancer. */
+export function nearMisses({ metadata: { annotations = {} } }: Service): Notice[] {
+  const readings = [
+    { key: 'type', given: annotations[`${PREFIX}type`]?.trim(), words: ['nlb', 'nlb-ip', 'external'], as: 'Classic' },
+    { key: 'internal', given: annotations[`${PREFIX}internal`], words: ['false'], as: 'internal' },
+  ];
+  return readings.flatMap(({ key, given = '', words, as }) => {
+    const meant = oneOf(...words).parse(given.trim());
+    if (meant === undefined || meant === given) return [];
+    const message = `The annotation ${PREFIX}${key} is ${JSON.stringify(given)}, which means ${as}, as it does for upstream. If you meant "${meant}", create the Service again with exactly that.`;
+    return { reason: 'AnnotationNotApplied', message };
+  });
 }

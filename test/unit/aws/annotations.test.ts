@@ -115,6 +115,21 @@ test('only an exact false makes a load balancer public, and backend-protocol TCP
     expect((await world.balancer(`s${index}`)).Scheme).toBe(scheme);
 });
 
+test('a value that upstream takes for something else gets a warning, and the exact one gets none', async () => {
+  const world = await awsSandbox();
+  await world.joinNode();
+  await world.createService('loose', { type: 'NLB', internal: 'False' });
+  await world.createService('exact', { type: ' nlb ', internal: 'false' });
+  await world.settle();
+  const warnings = async (name: string) =>
+    (await world.kubectl.events(name)).flatMap(({ type, message }) => (type === 'Warning' ? message : [])).toSorted();
+  expect(await warnings('loose')).toEqual([
+    expect.stringMatching(/internal is "False", which means internal.* If you meant "false"/),
+    expect.stringMatching(/type is "NLB", which means Classic.* If you meant "nlb"/),
+  ]);
+  expect(await warnings('exact')).toEqual([]);
+});
+
 test("an NLB's health check and access logs follow their annotations, and Classic's are ignored", async () => {
   const world = await awsSandbox();
   await world.joinNode();

@@ -2,7 +2,7 @@ import type { Subnet } from '@aws-sdk/client-ec2';
 import { sameSet } from '../../../model/collections.js';
 import { ingressOf } from '../../../model/objects.js';
 import type { Notice } from '../../../model/plan.js';
-import { PREFIX } from '../annotations.js';
+import { nearMisses, PREFIX } from '../annotations.js';
 import { failed } from '../steps.js';
 import { planClassic } from './classic.js';
 import { deleteSurplusClassicListeners } from './classic-listeners.js';
@@ -51,7 +51,11 @@ export function ensure(situation: Situation): ServicePlan {
     steps: steps.length > 0 ? steps : cleanup,
     ingress: balancer && isShown ? [{ hostname: balancer.hostname }] : [],
     blocker: problem === undefined ? undefined : failed(FAILED, problem),
-    warnings: [...(groups.warnings ?? []), ...(balancer ? fixedAtCreation(situation, balancer, subnets) : [])],
+    warnings: [
+      ...(groups.warnings ?? []),
+      ...nearMisses(desired.service),
+      ...(balancer ? fixedAtCreation(situation, balancer, subnets) : []),
+    ],
     follows: balancer ? [] : ['add the listeners, targets and security group rules', 'publish its hostname'],
   };
 }
