@@ -111,11 +111,14 @@ export class OrphanController implements Controller<Observed, Routed> {
       if (demolished?.isOver || (!finds && !demolished)) return { owner, forget: true };
       // What the survey did not list, such as rules in a shared group, waits for the grace period too.
       const verdict = judgeOrphan(each, finds ?? [], reading);
+      const closing = planClosing(finds ?? [], nodePorts);
       if (demolished && !verdict.blocker) {
         allowed.add(owner.uid);
+        // A deletion that is stuck closes nothing.
+        if (each.hasFailed || demolished.blocker?.state === 'held')
+          closings.push(...closing.changes.map((change) => ({ ...change, independent: true })));
         return { ...demolished, notes: { ...demolished.notes, ...verdict.notes } };
       }
-      const closing = planClosing(finds ?? [], nodePorts);
       closings.push(...closing.changes);
       return { owner, ...verdict, blocker: closing.blocker ?? verdict.blocker };
     });

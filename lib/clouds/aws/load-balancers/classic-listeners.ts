@@ -34,7 +34,7 @@ export function deleteClassicListener(balancer: string, { LoadBalancerPort = 0 }
   });
 }
 
-export function deleteSurplusClassicListeners({ name, raw }: ClassicBalancer, ports: { port: number }[]): Step[] {
+function deleteSurplusClassicListeners({ name, raw }: ClassicBalancer, ports: { port: number }[]): Step[] {
   return listenersOf(raw)
     .filter(({ LoadBalancerPort }) => !ports.some(({ port }) => port === LoadBalancerPort))
     .map((listener) => deleteClassicListener(name, listener, 'the Service has no such port'));

@@ -4,9 +4,8 @@ import { ingressOf } from '../../../model/objects.js';
 import type { Notice } from '../../../model/plan.js';
 import { nearMisses, PREFIX } from '../annotations.js';
 import { failed } from '../steps.js';
+import { deleteAbandonedListeners } from './abandoned.js';
 import { planClassic } from './classic.js';
-import { deleteSurplusClassicListeners } from './classic-listeners.js';
-import { deleteSurplusListeners } from './listeners.js';
 import { planNetwork } from './network.js';
 import { SERVICE_UID_TAG } from './ownership.js';
 import { type Balancer, partsOf } from './resources.js';
@@ -71,12 +70,10 @@ function maintain({ desired, found, fleet, nodeRules }: Situation, problems: str
     : [];
   const pools = [...found.targetGroups, ...(found.classic ? [found.classic] : [])].map(poolOf);
   const isUp = found.classic ?? (found.network && found.network.raw.State?.Code !== 'failed');
-  const { ports = [] } = desired.service.spec;
   return {
     steps: [
       ...edits.flatMap(({ close }) => close),
-      ...(found.network ? deleteSurplusListeners(found.network, ports) : []),
-      ...(found.classic ? deleteSurplusClassicListeners(found.classic, ports) : []),
+      ...deleteAbandonedListeners(found, desired.service),
       ...edits.flatMap(({ open }) => open),
       ...pools.flatMap((pool) => syncTargets(pool, fleet.select(desired))),
     ],

@@ -1,4 +1,5 @@
 import { remove } from '../steps.js';
+import { deleteAbandonedListeners } from './abandoned.js';
 import { isProtected, resourceOf } from './resources.js';
 import { deletableGroups, deleteGroup } from './security-groups.js';
 import type { ServicePlan, Situation } from './situation.js';
@@ -12,7 +13,9 @@ export function removal(situation: Situation): ServicePlan {
   const { network, classic, targetGroups } = found;
   if (network && isProtected(network)) {
     const message = `The NLB ${network.name} has deletion protection. Turn it off to let the deletion go on.`;
-    return { steps: [], blocker: { state: 'held', reason: 'DeletionProtected', message } };
+    // A stand-in for a Service that is gone says nothing of its ports.
+    const steps = desired.service.spec.type ? deleteAbandonedListeners(found, desired.service) : [];
+    return { steps, blocker: { state: 'held', reason: 'DeletionProtected', message } };
   }
   const balancers = [
     network &&

@@ -74,7 +74,11 @@ export function closeAccess(job: Job, { open, lingering }: Destinations): boolea
       rules.set(address, sharedAccess(job, rules, address, CLOSED));
       if (rules.diff.length > lines) stale.push(address);
     }
-    if (desired.isAccessValid && isRestricted(desired)) for (const address of lingering) narrow(job, rules, address);
+    // A node port that it has given up can be another Service's at any time.
+    const opensNodePorts = (address: string): boolean =>
+      !desired.floatingIp && !desired.isInternal && job.site.nodeAddresses.has(address);
+    for (const address of desired.isAccessValid ? lingering : [])
+      if (isRestricted(desired) || opensNodePorts(address)) narrow(job, rules, address);
   });
   const noted = [...new Set([...kept, ...(isDone ? stale : former)])].toSorted();
   if (noted.length > 0) job.claims.set(SLOT, { slot: SLOT, kind: 'security rule destinations', id: noted.join(',') });
