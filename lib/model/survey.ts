@@ -1,4 +1,4 @@
-import type { ObjectRef, Service } from './objects.js';
+import type { NodeAddress, ObjectRef, Service } from './objects.js';
 import type { CloudChange, Holdings } from './plan.js';
 
 /**
@@ -12,7 +12,7 @@ export interface SurveyRequest {
   /** The Services that exist, of any type. None if the cluster is dead. */
   services: Service[];
   /** The Nodes that exist, likewise. */
-  nodes: { ref: ObjectRef; podCidrs: string[] }[];
+  nodes: { ref: ObjectRef; podCidrs: string[]; addresses: NodeAddress[] }[];
   /** May be empty, even if routes were once made. */
   clusterCidrs: string[];
 }
@@ -33,7 +33,7 @@ export interface Find<Operation = unknown> {
   createdAt?: number;
   /** Why it is never deleted: it is another cluster's, the user's own, attached elsewhere, or marked to keep. */
   spared?: string;
-  /** An existing Service, other than the owner, that refers to it or shows its address. */
+  /** An existing Service or Node, other than the owner, that refers to it or shows its address. */
   usedBy?: ObjectRef;
   /** What will stop its deletion, such as deletion protection. */
   obstacle?: string;

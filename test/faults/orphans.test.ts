@@ -207,6 +207,7 @@ test('what an ignored Service leaves is not deleted without a person', async () 
   await world.settle();
   await vanish(world, 'web');
   expect((await world.settle('--orphan-grace', '0s')).cloudWrites).toEqual([]);
+  expect((await world.run('cleanup', '--orphans')).json.skipped[0].why).toMatch(/^its Service had outrigger\/ignore/);
   await cleanUp(world, '--orphans', '--include-unproven');
   expect(await partsOf('web')).toBe(0);
 });

@@ -5,10 +5,15 @@ import { FileStore } from '../../lib/runtime/embedded/file-store.js';
 import { checkpoint } from '../campaign/checkpoint.js';
 import type { SandboxRig } from '../sandbox/rig.js';
 import { services } from '../sandbox/kubernetes/services.js';
+import { startKubernetes } from '../sandbox/kubernetes/index.js';
 import { awsSandbox } from '../support/aws/start.js';
 import { azureWorld, worldWithNode } from '../support/azure/start.js';
 import { INTERNAL } from '../support/azure/world.js';
+import { closing } from '../support/closing.js';
+import { Kubectl } from '../support/kubectl.js';
 import { cleanUp, vanish } from '../support/leak-scenarios.js';
+import { balancerById, builtByUpstream, markAsServed } from '../support/openstack/helpers.js';
+import { clusterWith } from '../support/openstack/settled.js';
 import { sandboxWorld } from '../support/openstack/start.js';
 
 const CIDR = '10.244.1.0/24';
@@ -52,6 +57,7 @@ describe.each(Object.keys(ROUTED))("on %s, a Node that is recreated with its pre
   test('leaves no route if it goes before it is initialized', async () => {
     const { world, routes, remove } = await recreated({ [NODE_IP_ANNOTATION]: 'malformed' });
     expect((await world.run('sweep', ...ROUTES)).json.blocked).toMatchObject([{ reason: 'InvalidNodeIP' }]);
+    expect((await cleanUp(world, '--orphans', ...ROUTES)).dryRun.json.changes).toEqual([]);
     expect(await routes()).toEqual([CIDR]);
 
     await remove();
@@ -117,4 +123,56 @@ describe('a Service that was missing when a survey made up an owner for its fron
     await world.settle();
     expect(world.azure.state.all('loadbalancers')).toEqual([]);
   });
+});
+
+describe('a new cluster under an old name', () => {
+  test('does not make the pinned cluster dead, unless its UID is given', async () => {
+    const { world, partsOf } = await clusterWith('web');
+    const uid = await world.kubectl.clusterUid();
+    const other = world.writeKubeconfig('other', closing(await startKubernetes({ clock: world.clock })));
+
+    const refused = await world.run('cleanup', '--all', '--kubeconfig', other);
+    expect([refused.code, refused.json.error]).toEqual([1, expect.stringContaining(`pinned to ${uid}`)]);
+
+    const { dryRun } = await cleanUp(world, '--all', '--kubeconfig', other, '--cluster-uid', uid);
+    expect(dryRun.json.notes).toContainEqual(expect.stringContaining('of its Nodes still run'));
+    expect(await partsOf('web')).toBe(0);
+  });
+
+  test("keeps what it has adopted when its predecessor's ledger is cleaned up, and only that", async () => {
+    const { world, node, partsOf } = await clusterWith('left');
+    const { balancer, floatingIp, service } = await builtByUpstream(world, node);
+    await world.settle();
+    const uid = await world.kubectl.clusterUid();
+    const reborn = closing(await startKubernetes({ clock: world.clock }));
+    const kubectl = new Kubectl(world.api, reborn, world.clock);
+    await kubectl.createNode(node.name);
+    await kubectl.createService('web', { ports: service.spec.ports });
+    const successor = Object.create(world, { kubectl: { value: kubectl } });
+    await markAsServed(successor, 'web', balancer.id, floatingIp.floating_ip_address);
+    world.writeKubeconfig('kubeconfig', reborn);
+    await world.run('repin');
+    await world.settle();
+    await reborn.suspend();
+
+    const { dryRun, confirmed } = await cleanUp(world, '--all', '--cluster-uid', uid);
+
+    expect(dryRun.json.skipped.map(({ why }) => why)).toEqual(Array(2).fill(expect.stringMatching(/taken it over$/)));
+    expect([confirmed.json.done, await partsOf('left')]).toEqual([true, 0]);
+    expect(await balancerById(world, balancer.id)).toBeDefined();
+  });
+});
+
+test("cleanup --service on a restored Service takes its predecessor's parts too", async () => {
+  const { world, partsOf } = await clusterWith('web', 'other');
+  const { metadata, spec } = await world.kubectl.service('web');
+  await vanish(world, 'web');
+  await world.kubectl.createService('web', { annotations: metadata.annotations, ports: spec.ports });
+  await world.settle();
+  await world.kubectl.deleteService('web');
+
+  const { dryRun, confirmed } = await cleanUp(world, '--service', 'default/web');
+
+  expect([dryRun.json.skipped, confirmed.json.done]).toEqual([[], true]);
+  expect([await partsOf('web'), await partsOf('other')]).toEqual([0, 2]);
 });

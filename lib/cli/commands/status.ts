@@ -100,7 +100,7 @@ function blockedLines(blocked: Blocked, now: number): Line[] {
 function surveyLines({ survey }: StatusReport): Line[] {
   const { unproven = [], error } = survey ?? {};
   const advice =
-    'These have no owner, and match this cluster by name only. "outrigger cleanup --orphans --include-unproven" can delete them:';
+    'These have no owner, and match this cluster by name only or were left by an ignored Service. "outrigger cleanup --orphans --include-unproven" can delete them:';
   const listed = unproven.map(
     ({ resource, owner }) => `  ${resource.kind} ${resource.name}, made for ${describeObject(owner)}`,
   );

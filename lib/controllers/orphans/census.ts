@@ -14,6 +14,8 @@ export interface Judged extends Find {
   ownerExists: boolean;
   /** Why it must stay even if its owner is gone. */
   keep?: string;
+  /** Its owner was last seen with `outrigger/ignore`, so it counts as unproven. */
+  wasIgnored?: boolean;
 }
 
 export async function livingIn({ view }: PassContext): Promise<Living> {
@@ -31,13 +33,17 @@ export async function takeCensus(
     clusterUid: pins.clusterUid,
     ledger: [...(await ledger.all()).values()],
     services,
-    nodes: nodes.map((node) => ({ ref: refTo('Node', node), podCidrs: node.spec.podCIDRs ?? [] })),
+    nodes: nodes.map((node) => ({
+      ref: refTo('Node', node),
+      podCidrs: node.spec.podCIDRs ?? [],
+      addresses: node.status?.addresses ?? [],
+    })),
     clusterCidrs: cluster.settings.clusterCidrs,
   };
   const ignored = new Set(request.ledger.filter((record) => record.ignored).map(({ owner }) => owner.uid));
   // What an ignored Service left goes only by a person's word, as what is unproven does.
   const finds = (await survey.find(request)).map((find) =>
-    ignored.has(find.owner.uid) ? { ...find, proof: undefined } : find,
+    ignored.has(find.owner.uid) ? { ...find, proof: undefined, wasIgnored: true } : find,
   );
   return judge(finds, request);
 }
@@ -62,6 +68,7 @@ function judge(finds: Find[], { services, nodes, ledger }: SurveyRequest): Judge
     const user = userOf(find) ?? successors.get(find.owner.uid);
     return {
       ...find,
+      usedBy: user,
       ownerExists: living.has(find.owner.uid),
       keep: find.spared ?? (user && `${describeObject(user)} uses it`),
     };

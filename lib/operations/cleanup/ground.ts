@@ -1,10 +1,12 @@
 import { isLeaving } from '../../controllers/orphans/cleanup-controller.js';
 import { type Living, livingIn } from '../../controllers/orphans/census.js';
 import { type Engine, openPass, openPassOfDeadCluster, type PassContext } from '../../engine/context.js';
+import { Ledger } from '../../engine/ledger.js';
 import { Memory } from '../../engine/memory.js';
 import type { Cluster } from '../../model/cluster.js';
 import { failedAs, messageOf, RequestError } from '../../model/errors.js';
 import { qualifiedName } from '../../model/objects.js';
+import type { Store } from '../../model/ports.js';
 import { registeredNames } from '../registry.js';
 import type { CleanupRequest } from './request.js';
 
@@ -17,7 +19,7 @@ export interface Ground {
   context: PassContext;
   /** For a dead cluster, these are of the cluster that has its address now, if one does. */
   living: Living;
-  /** Why the API server could not be asked. */
+  /** Why its own API server could not be asked. */
   silence?: string;
 }
 
@@ -45,12 +47,17 @@ export async function openGround(
   });
   const answering = typeof answer === 'string' ? undefined : answer;
   const pinned = await new Memory(engine.store, cluster.name).pins.get();
-  const uid = request.clusterUid ?? pinned?.clusterUid ?? answering?.context.pins.clusterUid ?? UNKNOWN_CLUSTER;
-  if (answering?.context.pins.clusterUid === uid) return withoutLiveServices(answering);
+  const answeringUid = answering?.context.pins.clusterUid;
+  const uid = request.clusterUid ?? pinned?.clusterUid ?? answeringUid ?? UNKNOWN_CLUSTER;
+  if (answering && answeringUid === uid) return withoutLiveServices(answering);
+  if (answering && request.clusterUid === undefined)
+    throw new Error(
+      `The API server is the cluster ${answeringUid}, but ${cluster.name} is pinned to ${uid}, which may be alive. Correct the kubeconfig, or, if ${uid} is dead, give it as --cluster-uid.`,
+    );
   return {
     context: await openPassOfDeadCluster(engine, cluster, uid, deadline),
     living: answering?.living ?? { services: [], nodes: [] },
-    silence: typeof answer === 'string' ? answer : undefined,
+    silence: typeof answer === 'string' ? answer : `The API server that answers is the cluster ${answeringUid}`,
   };
 }
 
@@ -62,6 +69,19 @@ export async function refuseAnotherRegistered({ store }: Engine, { cluster, pins
       `The cluster ${pins.clusterUid} is registered as ${name}, and may be alive. Use --cluster ${name}, or remove it from the registry first.`,
     );
   }
+}
+
+/** What the ledgers of the other clusters in this cloud scope hold, with the cluster's UID. It may have been this one's first. */
+export async function heldByOthers(store: Store, { cluster, pins }: PassContext): Promise<Map<string, string>> {
+  const scope = await pins.readScope();
+  const held = new Map<string, string>();
+  for (const name of new Set([cluster.name, ...(await registeredNames(store))])) {
+    const pinned = await new Memory(store, name).pins.get();
+    if (pinned?.scope !== scope || pinned.clusterUid === pins.clusterUid) continue;
+    for (const { holdings } of (await new Ledger(store, pinned.clusterUid).all()).values())
+      for (const { id } of Object.values(holdings)) if (id !== undefined) held.set(id, pinned.clusterUid);
+  }
+  return held;
 }
 
 function withoutLiveServices(ground: Ground): Ground {

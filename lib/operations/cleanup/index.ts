@@ -47,7 +47,7 @@ export async function cleanUp(
     openGround({ ...given, store: new ScratchStore(store) }, cluster, request, Infinity);
   const ground = await look();
   if (ground.context.declaredDead) await refuseAnotherRegistered(given, ground.context);
-  const listing = await listCleanup(ground, request);
+  const listing = await listCleanup(store, ground, request);
   const { pins } = ground.context;
   const subject = { cluster: cluster.name, clusterUid: pins.clusterUid, scope: await pins.readScope() };
   const tokens = new Tokens(new Memory(store, cluster.name), [subject, request.scope, request.includeUnproven]);
@@ -65,7 +65,7 @@ export async function cleanUp(
   const { engine, changes } = recordingWrites(given);
   const { standing, timedOut, blocked, abandoned } = await execute(engine, cluster, request, listing, end);
   if (!timedOut && blocked.length + abandoned.length === 0 && listing.doomed.length > 0)
-    blocked.push(...survivorsOf(listing, await listCleanup(await look(), request)));
+    blocked.push(...survivorsOf(listing, await listCleanup(store, await look(), request)));
   const done = !timedOut && blocked.length === 0;
   return {
     ...subject,

@@ -17,8 +17,9 @@ import {
   SERVICE_FINALIZER,
 } from '../../model/objects.js';
 import type { ChangeSummary } from '../../model/plan.js';
+import type { Store } from '../../model/ports.js';
 import { isoTime } from '../blocked.js';
-import { type Ground, UNKNOWN_CLUSTER } from './ground.js';
+import { type Ground, heldByOthers, UNKNOWN_CLUSTER } from './ground.js';
 import type { CleanupRequest } from './request.js';
 
 const WITNESSES = 20;
@@ -49,15 +50,15 @@ export interface Listing {
 }
 
 /** It writes to the memory, so it must be given a scratch store. */
-export async function listCleanup(ground: Ground, request: CleanupRequest): Promise<Listing> {
+export async function listCleanup(store: Store, ground: Ground, request: CleanupRequest): Promise<Listing> {
   const { pins } = ground.context;
   await pins.readScope();
   if (pins.mismatch) throw new Error(pins.mismatch.message);
   const { scope, includeUnproven } = request;
   if (scope.of === 'nodes') return listNodes(ground.context);
-  if (scope.of === 'service') return listService(ground, qualifiedName(scope), includeUnproven);
+  if (scope.of === 'service') return listService(store, ground, qualifiedName(scope), includeUnproven);
 
-  const census = await censusOf(ground);
+  const census = await censusOf(store, ground);
   if (pins.clusterUid === UNKNOWN_CLUSTER && !includeUnproven) {
     const seen = [...new Set(census.flatMap(({ spared }) => spared ?? []))].map(
       (why) => ` Some resources are skipped because ${why}.`,
@@ -74,15 +75,24 @@ export async function listCleanup(ground: Ground, request: CleanupRequest): Prom
   return { ...listing, notes: await signsOfLife(ground) };
 }
 
-function censusOf({ context, living }: Ground): Promise<Judged[]> {
-  return takeCensus(context.cluster.cloud.survey, context, living);
+/** The planners take an owner's parts down together, so one that another cluster has taken over keeps them all. */
+async function censusOf(store: Store, { context, living }: Ground): Promise<Judged[]> {
+  const census = await takeCensus(context.cluster.cloud.survey, context, living);
+  const held = await heldByOthers(store, context);
+  return [...byOwner(census).values()].flatMap((finds) => {
+    const heir = finds.map(({ resource, spared }) => (spared ? undefined : held.get(resource.id))).find(Boolean);
+    const keep = `the cluster ${heir} has taken it over`;
+    return heir ? finds.map((find) => ({ ...find, keep, usedBy: undefined })) : finds;
+  });
 }
 
 function sort(finds: Judged[], includeUnproven: boolean, leaving?: Service): Listing {
-  const whyNot = ({ keep, ownerExists, owner, proof }: Judged): string | undefined => {
-    if (keep) return keep;
+  const whyNot = ({ keep, spared, usedBy, ownerExists, owner, proof, wasIgnored }: Judged): string | undefined => {
+    const isLeavers = leaving !== undefined && spared === undefined && usedBy?.uid === leaving.metadata.uid;
+    if (keep && !isLeavers) return keep;
     if (ownerExists && owner.uid !== leaving?.metadata.uid) return `its ${owner.kind} exists`;
-    return proof || includeUnproven ? undefined : 'it matches by name only; --include-unproven would delete it';
+    const doubt = wasIgnored ? `its ${owner.kind} had ${IGNORE_ANNOTATION}` : 'it matches by name only';
+    return proof || includeUnproven ? undefined : `${doubt}; --include-unproven would delete it`;
   };
   const all = [...byOwner(finds).values()].flat();
   const doomed = all.filter((find) => whyNot(find) === undefined);
@@ -90,7 +100,8 @@ function sort(finds: Judged[], includeUnproven: boolean, leaving?: Service): Lis
     const why = whyNot(find);
     return why === undefined ? [] : [{ resource: find.resource, owner: find.owner, why }];
   });
-  const changes = doomed.map(({ resource, owner, proof = 'name only', createdAt, obstacle, ownerExists }): Listed => {
+  const changes = doomed.map(({ resource, owner, createdAt, obstacle, ownerExists, ...find }): Listed => {
+    const proof = find.proof ?? (find.wasIgnored ? 'none, as it was ignored' : 'name only');
     const reason = ownerExists ? 'its Service no longer wants a load balancer' : `its ${owner.kind} no longer exists`;
     return { action: 'delete', resource, owners: [owner], reason, proof, createdAt: isoTime(createdAt), obstacle };
   });
@@ -105,7 +116,7 @@ async function signsOfLife({ context: { memory, cluster, pins }, silence }: Grou
   return [`The cluster is taken to be dead. ${silence}.`, ...(running > 0 ? [warning] : [])];
 }
 
-async function listService(ground: Ground, name: string, includeUnproven: boolean): Promise<Listing> {
+async function listService(store: Store, ground: Ground, name: string, includeUnproven: boolean): Promise<Listing> {
   const service = ground.living.services.find(({ metadata }) => qualifiedName(metadata) === name);
   if (service && isIgnored(service))
     throw new Error(`${name} is left alone because of its annotation ${IGNORE_ANNOTATION}. Remove that first.`);
@@ -114,7 +125,7 @@ async function listService(ground: Ground, name: string, includeUnproven: boolea
       `${name} is a live LoadBalancer Service. Delete it first, or see "outrigger status --service ${name}".`,
     );
   const notes = service ? await whatBlocks(ground, service) : [];
-  const finds = (await censusOf(ground)).filter(
+  const finds = (await censusOf(store, ground)).filter(
     ({ owner }) => owner.kind === 'Service' && qualifiedName(owner) === name,
   );
   const listing = { ...sort(finds, includeUnproven, service), notes };

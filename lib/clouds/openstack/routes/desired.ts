@@ -11,7 +11,10 @@ export interface NodeRouting {
 }
 
 /** Each Pod CIDR goes to the Node's first InternalIP of its family. */
-export function routesTo({ podCidrs, addresses }: RoutedNode): { destination: string; nexthop?: string }[] {
+export function routesTo({
+  podCidrs,
+  addresses,
+}: Pick<RoutedNode, 'podCidrs' | 'addresses'>): { destination: string; nexthop?: string }[] {
   return podCidrs.map((cidr) => {
     const hop = addresses.find(({ type, address }) => type === 'InternalIP' && familyOf(address) === familyOf(cidr));
     return { destination: canonicalCidr(cidr) ?? cidr, nexthop: hop && canonicalIp(hop.address) };

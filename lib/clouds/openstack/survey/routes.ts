@@ -3,6 +3,7 @@ import type { ObjectRef } from '../../../model/objects.js';
 import type { Claim } from '../../../model/plan.js';
 import type { Find, SurveyRequest } from '../../../model/survey.js';
 import { fixedIpOf, type Port } from '../ports.js';
+import { routesTo } from '../routes/desired.js';
 import { pairClaim, type Route, routeClaim } from '../routes/holdings.js';
 
 /** Routes take no tag, so the ledger is the only proof, and lying within --cluster-cidr the only mark. */
@@ -12,11 +13,20 @@ export async function routeFinds(
   ports: () => Promise<Port[]>,
 ): Promise<Find<never>[]> {
   const onRouter = new Map(routes.map((route) => [routeClaim(route).id, route]));
-  const held = ledger.flatMap(({ owner, holdings }) =>
-    Object.entries(owner.kind === 'Node' ? holdings : {}).flatMap(([slot, { kind, id }]) =>
-      id ? [{ ...found({ slot, kind, id }, owner), proof: 'ledger' as const }] : [],
+  const needed = new Map(
+    nodes.flatMap((node) =>
+      routesTo(node).flatMap(({ destination, nexthop }) =>
+        nexthop ? [[routeClaim({ destination, nexthop }).id, node.ref] as const] : [],
+      ),
     ),
   );
+  const held = ledger.flatMap(({ owner, holdings }) => {
+    const entries = Object.entries(owner.kind === 'Node' ? holdings : {});
+    const usedBy = entries.map(([, { id = '' }]) => needed.get(id)).find((user) => user && user.uid !== owner.uid);
+    return entries.flatMap(([slot, { kind, id }]) =>
+      id ? [{ ...found({ slot, kind, id }, owner), proof: 'ledger' as const, usedBy }] : [],
+    );
+  });
   const unheld = [...onRouter].filter(([id]) => !held.some(({ resource }) => resource.id === id));
   const unproven = unheld.map(async ([id, route]) => {
     const cidr = canonicalCidr(route.destination) ?? '';
