@@ -32,6 +32,8 @@ export interface InstanceQuery {
   labels?: Record<string, string>;
   /** The last reading did not find it, so a list of instances is unlikely to save a call. */
   wasAbsent?: boolean;
+  /** Its Node is not Ready, so it may well be gone. */
+  isDoubtful?: boolean;
 }
 
 export interface Instances {

@@ -36,8 +36,7 @@ export class NovaInstances implements Instances {
   }
 
   async read(queries: InstanceQuery[]): Promise<InstanceReading[]> {
-    const expected = queries.filter(({ wasAbsent }) => !wasAbsent);
-    const servers = expected.length > LIST_ABOVE ? await this.#listServers() : [];
+    const servers = (await this.#isWorthListing(queries)) ? await this.#listServers() : [];
     const listing = {
       byId: new Map(servers.map((server) => [server.id, server])),
       byName: groupBy(servers, ({ name }) => name),
@@ -48,6 +47,18 @@ export class NovaInstances implements Instances {
     const describe = async (server: Server): Promise<InstanceReading> =>
       this.#describe(server, (await ports).get(server.id) ?? []);
     return Promise.all(found.map(async (each) => ('id' in each ? describe(each).catch(unknown) : each)));
+  }
+
+  /** A list with details costs Nova about as much for each server as a call does. One of IDs alone is cheap. */
+  async #isWorthListing(queries: InstanceQuery[]): Promise<boolean> {
+    const expected = queries.filter(({ wasAbsent }) => !wasAbsent);
+    const doubtful = expected.flatMap(({ isDoubtful, providerId = '' }) =>
+      isDoubtful ? (parseProviderId(providerId)?.serverId ?? []) : [],
+    );
+    const likely = expected.length - doubtful.length;
+    if (expected.length <= LIST_ABOVE || likely > LIST_ABOVE) return likely > LIST_ABOVE;
+    const present = new Set((await this.#session.list<Server>('Nova', '/servers', 'servers')).map(({ id }) => id));
+    return likely + doubtful.filter((id) => present.has(id)).length > LIST_ABOVE;
   }
 
   /** A server that the listing lacks is asked for by itself: an omission proves nothing. */

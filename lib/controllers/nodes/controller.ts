@@ -44,7 +44,7 @@ export class NodeController implements Controller<ObservedNodes, never> {
     const { view, pins, cluster, clock } = this.#context;
     const queries = cases.flatMap(({ ref, notes }) => {
       const node = view.get('Node', ref.uid);
-      return node ? [{ ...queryFor(node), wasAbsent: notes.absentFor !== undefined }] : [];
+      return node ? [{ ...queryFor(node), isDoubtful: !isReady(node), wasAbsent: notes.absentFor !== undefined }] : [];
     });
     await this.#sightings.read(queries);
     await this.#pinIfSeen();

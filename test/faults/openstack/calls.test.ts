@@ -79,3 +79,20 @@ test('while Nodes keep joining, every pool gets its turn', async () => {
   }
   expect(Math.min(...(await memberCounts(world, 'web')))).toBeGreaterThan(6);
 });
+
+test.each([
+  ['gone', 0, 0],
+  ['there', 1, 8],
+])('Nodes that are not Ready, and whose servers are %s, cost %i lists with details', async (state, lists, left) => {
+  const { world } = await withServices([]);
+  const servers = await Promise.all(Array.from({ length: 8 }, (_, index) => world.bootServer(`n${index}`)));
+  for (const { id, name } of servers) {
+    await world.kubectl.createNode(name, { providerID: `openstack:///${id}`, initialized: true, ready: false });
+    if (state === 'gone') await world.destroyServer(id);
+  }
+
+  const { requests } = await world.settle('--node-grace', '0s');
+
+  expect(requests.filter(({ path }) => path.includes('/servers/detail'))).toHaveLength(lists);
+  expect(await world.kubectl.nodeNames()).toHaveLength(3 + left);
+});
