@@ -6,6 +6,7 @@ export interface Guard {
   /** Where the campaign looks: a cloud, and fault points or a number of histories. */
   cloud: string;
   points?: string[];
+  seed?: number;
   count?: number;
   /** The promise that must then be found broken. */
   promise: string;
@@ -61,6 +62,13 @@ export const GUARDS: Record<string, Guard> = {
     alterations: [[GUARD, 'if (!this.#isTooLate) return;', 'return;']],
     cloud: 'openstack',
     points: ['created:put ledger:freeze-after'],
+    promise: 'no write after the lock',
+  },
+  'write-window': {
+    alterations: [['lib/http/write-window.ts', 'clock.now() <= closesAt', 'true']],
+    cloud: 'aws',
+    seed: 403,
+    count: 1,
     promise: 'no write after the lock',
   },
   'lock-expiry': {

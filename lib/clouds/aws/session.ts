@@ -4,6 +4,7 @@ import { ElasticLoadBalancingV2Client } from '@aws-sdk/client-elastic-load-balan
 import { STSClient } from '@aws-sdk/client-sts';
 import pLimit from 'p-limit';
 import { keepAliveAgents } from '../../http/agents.js';
+import { openWriteWindow } from '../../http/write-window.js';
 import { type Clock, MINUTE, SECOND } from '../../model/clock.js';
 import { RequestError } from '../../model/errors.js';
 import { PRODUCT, VERSION } from '../../model/version.js';
@@ -137,10 +138,12 @@ export class Session {
     const pace = this.#paces.get(bucket) ?? new Pace();
     this.#paces.set(bucket, pace);
     const latest = this.#clock.now() + PATIENCE_MS[kind];
+    const requireWindow = openWriteWindow(this.#clock);
     for (;;) {
       const turn = pace.book(this.#clock.now(), latest);
       if (!turn) throw throttled(this.#clock.now());
       if (turn.at > this.#clock.now()) await this.#clock.sleep(turn.at - this.#clock.now());
+      if (kind === 'write') requireWindow();
       try {
         const output = await this.#send(action, input);
         pace.speedUp();

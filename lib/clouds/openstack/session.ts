@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { HttpClient, type HttpRequest } from '../../http/client.js';
 import { type Query, urlOf } from '../../http/urls.js';
+import { openWriteWindow } from '../../http/write-window.js';
 import { type Clock, MINUTE } from '../../model/clock.js';
 import { messageOf, RequestError } from '../../model/errors.js';
 import type { Config } from './config.js';
@@ -87,9 +88,11 @@ export class Session {
 
   /** Writes are not queued behind reads: the guard's permission is for now. */
   async send<Body>(call: Call): Promise<Body> {
+    const { service, method, body } = call;
+    const requireWindow = openWriteWindow(this.#clock);
     for (let attempt = 1; ; attempt++) {
       const token = await this.#currentToken();
-      const { service, method, body } = call;
+      if (method !== 'GET') requireWindow();
       const url = urlOf(this.#endpoint(token, call), call.path, call.query);
       const request = { peer: service, method, url, body, tls: this.#config.tls, timeoutMs: this.#config.timeoutMs };
       const reply = await this.#http.send({ ...request, headers: { ...call.headers, 'x-auth-token': token.value } });

@@ -1,4 +1,5 @@
 import { describeRequest, failureOf, HttpClient, type HttpReply, type HttpRequest } from '../../../http/client.js';
+import { openWriteWindow } from '../../../http/write-window.js';
 import { type Clock, SECOND } from '../../../model/clock.js';
 import type { CloudInput } from '../../../model/cloud.js';
 import { RequestError } from '../../../model/errors.js';
@@ -106,8 +107,10 @@ export class ArmClient {
   async #call(method: HttpRequest['method'], url: URL, headers = {}, body?: unknown): Promise<HttpReply> {
     const throttledUntil = this.#throttledUntil.get(method) ?? 0;
     if (throttledUntil > this.clock.now()) throw throttled(throttledUntil);
+    const requireWindow = openWriteWindow(this.clock);
     for (let attempt = 1; ; attempt++) {
       const token = await this.login.token();
+      if (method !== 'GET') requireWindow();
       const request = { peer: 'ARM', method, url, body, headers: { ...headers, authorization: `Bearer ${token}` } };
       const reply = await this.#send(request);
       if (reply.status < 300 && (method !== 'GET' || reply.body !== undefined)) return reply;

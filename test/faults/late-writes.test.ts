@@ -1,0 +1,54 @@
+import { describe, expect, jest, test } from '@jest/globals';
+import { MINUTE } from '../../lib/model/clock.js';
+import { errorReply } from '../sandbox/aws/index.js';
+import { awsSandbox } from '../support/aws/start.js';
+import { worldWithNode } from '../support/azure/start.js';
+import { clusterWith } from '../support/openstack/settled.js';
+
+const CREATE = 'ec2:CreateSecurityGroup';
+
+/** A Service's first write, an answer that has the client send it again by itself, and a freeze of the wait between. */
+const CLOUDS = {
+  async aws() {
+    const world = await awsSandbox();
+    await world.joinNode();
+    const sleep = world.clock.sleep.bind(world.clock);
+    return {
+      world,
+      server: world.aws,
+      isFirstWrite: ({ path }) => path === CREATE,
+      refusal: errorReply(CREATE, 'RequestLimitExceeded'),
+      freeze: (ms: number) => jest.spyOn(world.clock, 'sleep').mockImplementationOnce((own) => sleep(own + ms)),
+    };
+  },
+  async azure() {
+    const world = await worldWithNode();
+    const isFirstWrite = ({ method, path }) => method === 'PUT' && path.includes('/publicIPAddresses/');
+    return { world, server: world.azure, isFirstWrite };
+  },
+  async openstack() {
+    const { world } = await clusterWith();
+    const isFirstWrite = ({ method, service }) => method === 'POST' && service === 'octavia';
+    return { world, server: world.openstack, isFirstWrite };
+  },
+};
+
+describe.each(Object.keys(CLOUDS))('on %s, a refused write', (cloud) => {
+  async function attemptsWithFreezeOf(ms: number) {
+    const { world, server, isFirstWrite, refusal = { status: 401 }, freeze } = await CLOUDS[cloud]();
+    await world.kubectl.createService('web');
+    const match = (request) => {
+      if (isFirstWrite(request)) void (freeze ? freeze(ms) : world.clock.sleep(ms));
+      return isFirstWrite(request);
+    };
+    server.faults.add({ match, times: 1, effect: refusal });
+    const before = server.requests().length;
+    await world.run('sweep', '--timeout', '1ms');
+    return server.requests().slice(before).filter(isFirstWrite).length;
+  }
+
+  test('is sent again at once', async () => expect(await attemptsWithFreezeOf(0)).toBe(2));
+
+  test('is not sent again after a freeze past the lock', async () =>
+    expect(await attemptsWithFreezeOf(5 * MINUTE)).toBe(1));
+});
