@@ -91,14 +91,16 @@ test('a partial list of servers deletes nothing', async () => {
   expect(await world.kubectl.nodeNames()).toHaveLength(8);
 });
 
-test('the second reading of dead Nodes asks for each by ID, and lists no servers', async () => {
+test('dead Nodes cost one list of server IDs, no list of details, and two reads each', async () => {
   const { world } = await clusterWithSuspect({ destroyed: true });
   for (const index of [1, 2, 3, 4, 5, 6])
     await world.kubectl.createNode(`n${index}`, { ready: false, providerID: `openstack:///gone-${index}` });
 
   const paths = (await world.settle('--node-grace', '0s')).requests.map(({ path }) => path);
 
-  expect(paths.filter((path) => path.includes('/servers/detail'))).toHaveLength(1);
+  expect(paths.filter((path) => /\/servers(\/detail)?(\?|$)/.test(path))).toEqual([
+    expect.stringMatching(/\/servers(\?|$)/),
+  ]);
   expect(paths.filter((path) => path.includes('/servers/gone-'))).toHaveLength(12);
   expect(await world.kubectl.nodeNames()).toEqual([`healthy-${world.suffix}`]);
 });

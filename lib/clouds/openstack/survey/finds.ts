@@ -154,16 +154,15 @@ function floatingIpFind(
       service.metadata.uid !== owner.uid &&
       (service.spec.loadBalancerIP?.trim() === address || shows(service, [address])),
   );
+  const host = home && home.owner.uid !== owner.uid && marks.exists(home.owner) ? home.owner : undefined;
+  const usedBy = user ? refTo('Service', user) : (home?.usedBy ?? host);
   const reasons = [
     origin.spared,
     isKept ? 'it is marked to keep' : undefined,
     port_id !== null && !home ? `it is attached to the port ${port_id}` : undefined,
     home?.spared && `it is on the load balancer ${home.resource.name}, which stays`,
-    home && home.owner.uid !== owner.uid && marks.exists(home.owner)
-      ? `${describeObject(home.owner)} uses it`
-      : undefined,
+    host && host.uid !== usedBy?.uid ? `${describeObject(host)} uses it too` : undefined,
   ];
-  const usedBy = user ? refTo('Service', user) : home?.usedBy;
   return {
     owner,
     proof: origin.proof,
