@@ -13,9 +13,9 @@ export const NLB = { type: 'nlb' };
 export const THREE_PORTS = { ports: [80, 443, 8080].map((port) => ({ name: `p${port}`, port })) };
 
 /** An account whose quotas have been raised, with managed NLB groups. */
-export async function awsWorld(clock: Clock) {
+export async function awsWorld(clock: Clock, accountId?: string) {
   const rig = await startRig({ clock });
-  const aws = await rig.aws({ quotas: { network: Infinity, rules: Infinity, targets: Infinity } });
+  const aws = await rig.aws({ accountId, quotas: { network: Infinity, rules: Infinity, targets: Infinity } });
   const world = await new AwsWorld(rig, aws).build();
   world.configure({ NLBSecurityGroupMode: 'Managed' });
   return world;

@@ -65,7 +65,7 @@ export async function clusters(): Promise<Result[]> {
   const builder = stage.start('reconcile');
   const worlds: Awaited<ReturnType<typeof awsWorld>>[] = [];
   for (let round = 0; round < 10 * CLUSTERS; round++) {
-    const world = await awsWorld(clock);
+    const world = await awsWorld(clock, String(1e11 + round));
     worlds.push(world);
     await addNodes(world, 5);
     await world.createService('web', NLB);

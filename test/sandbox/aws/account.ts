@@ -10,6 +10,8 @@ export const REGION = 'us-east-1';
 
 export interface AwsOptions {
   clock: Clock;
+  /** The ID that STS gives. Clusters that get the same one take turns at full reads. */
+  accountId?: string;
   /** How long a new load balancer, target group or security group reads as missing. */
   visibleAfterMs?: number;
   /** How long a deleted load balancer goes on holding its security groups and Elastic IPs. */

@@ -45,13 +45,14 @@ function authorize({ allowed }: Account, api: string, name: string, form: URLSea
 /** EC2, both load balancing APIs and STS, on one port. Faults and the log see `api:Action` as the path. */
 export async function startAws(options: AwsOptions) {
   const account = new Account(options);
+  const { accountId = ACCOUNT_ID } = options;
   const takeToken = throttle(options.clock);
   const handlers = {
     ec2: { ...ec2Actions(account), ...securityGroupActions(account) },
     elb: elbActions(account),
     elbv2: elbv2Actions(account),
     sts: {
-      GetCallerIdentity: () => ({ Account: ACCOUNT_ID, Arn: `arn:aws:iam::${ACCOUNT_ID}:user/tester` }),
+      GetCallerIdentity: () => ({ Account: accountId, Arn: `arn:aws:iam::${accountId}:user/tester` }),
       AssumeRole({ RoleArn }) {
         if (!RoleArn.includes(ACCOUNT_ID)) refuse('AccessDenied');
         const Expiration = new Date(account.now + 60 * MINUTE);
