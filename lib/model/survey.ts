@@ -27,7 +27,7 @@ export interface Find<Operation = unknown> {
    */
   owner: ObjectRef;
   /** Missing if it matches by name only. A UID in a name proves something only if the ledger or the cluster has it. */
-  proof?: 'identity tag' | 'ledger' | 'UID in its name';
+  proof?: 'identity tag' | 'ledger' | 'UID in its name' | 'made on our load balancer';
   /** The ledger slot in which the planners take it for the owner's. */
   slot?: string;
   createdAt?: number;

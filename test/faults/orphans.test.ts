@@ -179,6 +179,18 @@ test.each([
     },
   ],
   [
+    'kept once, and then asked for by number, with the memory lost',
+    async (world) => {
+      const { floating_ip_address } = await world.allocateFloatingIp({
+        description: world.floatingIpDescription('web'),
+      });
+      await world.clock.sleep(MINUTE);
+      await world.kubectl.createService('web', { loadBalancerIP: floating_ip_address });
+      await world.settle();
+      world.loseMemory();
+    },
+  ],
+  [
     'attached elsewhere by now',
     async (world, node) => {
       await world.kubectl.createService('web');
@@ -199,6 +211,20 @@ test.each([
 
   expect(await world.loadBalancers('web')).toEqual([]);
   expect(await floatingIpById(world, id)).toBeDefined();
+});
+
+test('a floating IP that never got its tags goes with its orphaned load balancer, though the memory is lost', async () => {
+  const { world, partsOf } = await clusterWith('web');
+  const [{ id }] = await world.floatingIps('web');
+  await world.tenant.neutron('PUT', `/floatingips/${id}/tags`, { tags: [] });
+  await vanish(world, 'web');
+  world.loseMemory();
+
+  await world.settle('--orphan-grace', '0s');
+  await world.settle('--orphan-grace', '0s');
+
+  expect(await partsOf('web')).toBe(0);
+  expect(await floatingIpById(world, id)).toBeUndefined();
 });
 
 test('what an ignored Service leaves is not deleted without a person', async () => {

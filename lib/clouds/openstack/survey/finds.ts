@@ -138,7 +138,6 @@ function floatingIpFind(
   const { id, tags = [], description, port_id, floating_ip_address: address } = floatingIp;
   const origin = marks.originOf(KINDS.floatingIp, { id, tags, madeFor: marks.inDescription(description) });
   if (!origin) return undefined;
-  // Being on our load balancer gives it an owner but no proof: the user may have asked for a kept address again.
   const isHomes =
     home &&
     !origin.proof &&
@@ -146,6 +145,13 @@ function floatingIpFind(
     home.owner.name === origin.owner.name &&
     home.owner.namespace === origin.owner.namespace;
   const { owner } = isHomes ? home : origin;
+  const found = described(KINDS.floatingIp, address, floatingIp);
+  // Neutron takes no tags in a create. An address that was kept, and then asked for again, is older than its home.
+  const isUntaggedNew =
+    isHomes &&
+    home.proof === 'identity tag' &&
+    !marks.knows(owner) &&
+    (found.createdAt ?? 0) >= (home.createdAt ?? Infinity);
   const isKept =
     [tags, home?.on?.loadBalancer.tags ?? []].flat().includes(KEEP_FLOATING_IP_TAG) ||
     marks.isHeld(SLOTS.keptFloatingIp, id);
@@ -165,8 +171,8 @@ function floatingIpFind(
   ];
   return {
     owner,
-    proof: origin.proof,
-    ...described(KINDS.floatingIp, address, floatingIp),
+    proof: isUntaggedNew ? 'made on our load balancer' : origin.proof,
+    ...found,
     slot: SLOTS.floatingIp,
     usedBy,
     spared: reasons.find(Boolean),

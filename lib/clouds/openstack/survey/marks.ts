@@ -74,6 +74,11 @@ export class Marks {
     return seated.find(({ owner }) => qualifiedName(owner) === qualifiedName(name))?.owner;
   }
 
+  /** The ledger or the Service itself can still say what is its own. */
+  knows({ uid }: ObjectRef): boolean {
+    return this.#known.has(uid);
+  }
+
   exists(owner: ObjectRef): boolean {
     return this.#living.get(qualifiedName(owner))?.uid === owner.uid;
   }
