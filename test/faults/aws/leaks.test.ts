@@ -142,6 +142,22 @@ test('an orphan stays while a Service shows its address, and its group while ano
   expect(listed(skipped)).toContain('security group: the load balancer mine uses it');
 });
 
+test("a Service that is deleted halfway through a change of node port leaves no MTU rule, and takes no other's", async () => {
+  const world = await awsSandbox();
+  await world.joinNode();
+  await world.createService('web', NLB, { ports: [HTTP], loadBalancerSourceRanges: ['192.0.2.0/24'] });
+  await world.createService('other', NLB, { ports: [{ port: 81, nodePort: 30081 }] });
+  await world.settle();
+  const action = 'ec2:AuthorizeSecurityGroupIngress';
+  world.aws.faults.add({ match: ({ path }) => path === action, effect: errorReply(action, 'UnauthorizedOperation') });
+  await world.kubectl.patchService('web', { spec: { ports: [HTTPS] } });
+  await world.blockers();
+
+  await world.deleteAndSettle('web');
+
+  expect(await world.rules()).toEqual(['icmp 3 0.0.0.0/0 mtu', 'tcp 30081 0.0.0.0/0 client=other']);
+});
+
 test("rules that a neighbouring cluster's load balancers live on pass to them, unless their Nodes are in another group", async () => {
   for (const sharesGroup of [true, false]) {
     const world = await awsSandbox();

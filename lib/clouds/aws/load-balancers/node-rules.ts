@@ -109,7 +109,7 @@ export class NodeRules {
         group.rules,
       );
       steps.close.push(
-        ...editRules('revoke', group, [...revoked, ...this.#unusedMtuRules(group, revoked, added)]),
+        ...editRules('revoke', group, [...revoked, ...this.#unusedMtuRules(group, revoked)]),
         ...editRules(
           'handOver',
           group,
@@ -121,11 +121,11 @@ export class NodeRules {
     return steps;
   }
 
-  /** They go in the same call as the last client rule of their range, so that none is left behind by a crash. */
-  #unusedMtuRules({ rules }: SecurityGroup, revoked: Rule[], added: Rule[]): Rule[] {
+  /** They go with the last client rule of their range, even if another is to come: a crash must leave none behind. */
+  #unusedMtuRules({ rules }: SecurityGroup, revoked: Rule[]): Rule[] {
     const closed = new Set(revoked.filter(isClientRule).map(({ source }) => source));
     if (closed.size === 0) return [];
-    const staying = [...rules, ...added].filter((rule) => !this.#revoked.has(rule));
+    const staying = rules.filter((rule) => !this.#revoked.has(rule));
     return idleMtuRules(staying).filter(({ source }) => closed.has(source));
   }
 
