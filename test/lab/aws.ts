@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import { actionOf } from '../support/aws/actions.js';
 import type { AwsServer, LoggedRequest } from '../support/servers.js';
 import { condaProgram } from './install/conda.js';
+import { repairAnswer, repairRequest, signedFor } from './moto-repairs.js';
 import { Daemon } from './run/daemon.js';
 import { runFolder } from './run/folder.js';
 import { claimPort, isListening } from './run/ports.js';
@@ -18,13 +19,14 @@ export async function startBareMoto(settings: Record<string, string> = {}) {
   return { port, url: `http://127.0.0.1:${port}`, close: () => moto.stop() };
 }
 
-/** An empty moto, behind a relay that logs each request's action, since moto's own log has only `POST /`. */
+/** An empty moto, behind a relay that repairs it and logs each action, since moto's own log has only `POST /`. */
 export async function startMoto(): Promise<AwsServer & { close(): Promise<void> }> {
-  const { port, close } = await startBareMoto();
+  const { port, url, close } = await startBareMoto();
   const log: LoggedRequest[] = [];
   async function forward(request: http.IncomingMessage, response: http.ServerResponse) {
-    const { method = 'POST', url: path, headers } = request;
-    const body = await text(request);
+    const { method = 'POST', url: path } = request;
+    const body = repairRequest(await text(request));
+    const headers = { ...request.headers, 'content-length': Buffer.byteLength(body) };
     const outgoing = http.request({ host: '127.0.0.1', port, method, path, headers, agent: false }).end(body);
     const [reply] = await once(outgoing, 'response');
     log.push({
@@ -34,7 +36,9 @@ export async function startMoto(): Promise<AwsServer & { close(): Promise<void> 
       agent: headers['user-agent'] ?? '',
       status: reply.statusCode,
     });
-    reply.pipe(response.writeHead(reply.statusCode, reply.headers));
+    const given = await text(reply);
+    const answer = reply.statusCode === 200 ? await repairAnswer(url, body, given) : given;
+    response.writeHead(reply.statusCode, { ...reply.headers, 'content-length': Buffer.byteLength(answer) }).end(answer);
   }
   const relay = http.createServer(
     (request, response) => void forward(request, response).catch(() => response.destroy()),
@@ -57,8 +61,7 @@ async function requestCertificate(port: number): Promise<string> {
     method: 'POST',
     headers: {
       'x-amz-target': 'CertificateManager.RequestCertificate',
-      // moto picks the service from the credential's scope.
-      authorization: 'AWS4-HMAC-SHA256 Credential=testing/20260101/us-east-1/acm/aws4_request',
+      authorization: signedFor('acm'),
     },
     body: JSON.stringify({ DomainName: 'example.test' }),
   });

@@ -67,20 +67,24 @@ export function choosePeer(binary: string | undefined): Peer {
     return { version, ...both(inTree, TUNED) };
   }
   return {
-    version: `openstack-cloud-controller-manager ${/v\d\S*/.exec(execFileSync(binary, ['--version'], { env: {} }).toString())?.[0]}`,
+    version: `openstack-cloud-controller-manager ${versionOf(binary)}`,
     ...both((flags) => external(binary, flags), [...TUNED, `--concurrent-node-syncs=${WORKERS}`]),
   };
 }
 
+export function versionOf(binary: string) {
+  return /v\d\S*/.exec(execFileSync(binary, ['--version'], { env: {} }).toString())?.[0];
+}
+
 /** It listens on no port, and inherits no variable. */
-async function startExternal(binary: string, flags: string[]) {
+export async function startExternal(binary: string, flags: string[], env: Record<string, string> = {}) {
   const quiet = [
     '--secure-port=0',
     '--webhook-secure-port=0',
     '--leader-elect=false',
     '--configure-cloud-routes=false',
   ];
-  const daemon = new Daemon(binary, [...quiet, ...flags], runFolder(`peer-${randomUUID()}.log`));
+  const daemon = new Daemon(binary, [...quiet, ...flags], runFolder(`peer-${randomUUID()}.log`), env);
   await daemon.waitUntilReady(() => /Caches are synced/.test(daemon.log()));
   return daemon;
 }

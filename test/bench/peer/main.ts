@@ -9,9 +9,10 @@ import { startLab } from '../../lab/run/lifecycle.js';
 import { ApiClient } from '../../support/api-client.js';
 import { Tenant } from '../../support/openstack/tenant.js';
 import { withCluster } from './cluster.js';
-import { check } from './compatibility/check.js';
+import { awsTrials } from './compatibility/aws.js';
+import { check, type Ground, type Trial } from './compatibility/check.js';
 import { openStackTrials } from './compatibility/openstack.js';
-import { choosePeer, outrigger } from './contenders.js';
+import { choosePeer, outrigger, versionOf } from './contenders.js';
 import type { Sizes } from './measure.js';
 import { initializeNodes, removeNodes } from './nodes.js';
 import { reaction } from './reaction.js';
@@ -29,6 +30,7 @@ const SIDES = ['defaults', 'tuned', 'outrigger'] as const;
 
 interface Flags extends Sizes {
   peer?: string;
+  awsPeer?: string;
   compatibility?: true | string;
   rows: (keyof typeof WORK)[];
   sides: (typeof SIDES)[number][];
@@ -46,6 +48,7 @@ const some = (flag: string, description: string, choices: readonly string[]) =>
 
 const command = new Command('npm run bench:peer --')
   .option('--peer <binary>', 'openstack-cloud-controller-manager', (file) => path.resolve(file))
+  .option('--aws-peer <binary>', 'aws-cloud-controller-manager, for --compatibility', (file) => path.resolve(file))
   .option('--compatibility [trial]', 'compare what both build instead, in the trials whose name has this text')
   .addOption(some('--rows <names...>', 'the work to measure', Object.keys(WORK)))
   .addOption(some('--sides <names...>', 'who does it', SIDES))
@@ -57,7 +60,9 @@ const command = new Command('npm run bench:peer --')
   .option('--events <count>', 'edits whose reaction is timed', atLeast(1), 20)
   .parse();
 const flags = command.opts<Flags>();
-if (flags.compatibility && !flags.peer) command.error('--compatibility needs --peer.');
+if (flags.compatibility && !flags.peer && !flags.awsPeer) command.error('--compatibility needs --peer or --aws-peer.');
+if (flags.awsPeer && !flags.compatibility)
+  command.error('--aws-peer needs --compatibility: moto is no ground for a race.');
 const peer = choosePeer(flags.peer);
 
 function printTable(head: string[], rows: string[][]) {
@@ -93,15 +98,16 @@ async function race(lab: string) {
   }
 }
 
-async function compare(lab: string, only: string) {
-  const trials = openStackTrials(lab, peer.defaults, await bootServers(lab, 2), openStackIn(lab).ids);
+async function compare<On extends Ground>(upstream: string, trials: Trial<On>[]) {
+  console.log(`Upstream is ${upstream}.\n`);
+  const only = typeof flags.compatibility === 'string' ? flags.compatibility : '';
   const rows: string[][] = [];
   const list = (title: string, lines: string[]) => {
     if (lines.length > 0) console.log(`${title}:\n\n${lines.map((line) => `- ${line}\n`).join('')}`);
     return String(lines.length);
   };
   for (const trial of trials.filter(({ name }) => name.includes(only))) {
-    const { services: count, compared, ourTakeover, theirTakeover, differences } = await check(trial);
+    const { services: count, compared, ourTakeover, theirTakeover, theirRestart, differences } = await check(trial);
     const takeover = (who: string, { writes, changes }: typeof ourTakeover) =>
       `${list(`${trial.name}: ${who} writes`, writes)} writes, ${list(`${trial.name}: ${who} changes`, changes)} changes`;
     rows.push([
@@ -109,16 +115,24 @@ async function compare(lab: string, only: string) {
       String(count),
       takeover('taking over, Outrigger', ourTakeover),
       takeover('taking over, upstream', theirTakeover),
+      `${list(`${trial.name}: restarting on its own build, upstream writes`, theirRestart)} writes`,
       `${list(`${trial.name}: built by upstream -> by Outrigger`, differences)} of ${compared}`,
     ]);
   }
-  printTable(['Trial', 'Services', 'Outrigger takes over', 'Upstream takes over', 'Fields that differ'], rows);
+  printTable(
+    ['Trial', 'Services', 'Outrigger takes over', 'Upstream takes over', 'Upstream restarts', 'Fields that differ'],
+    rows,
+  );
 }
 
-const stopLab = await startLab();
+const stopLab = await startLab({ withOpenStack: !flags.awsPeer || Boolean(flags.peer) });
 try {
   const lab = process.env.OUTRIGGER_LAB_OPENSTACK || runFolder('openstack');
-  await (flags.compatibility ? compare(lab, flags.compatibility === true ? '' : flags.compatibility) : race(lab));
+  if (!flags.compatibility) await race(lab);
+  if (flags.compatibility && flags.peer)
+    await compare(peer.version, openStackTrials(lab, peer.defaults, await bootServers(lab, 2), openStackIn(lab).ids));
+  if (flags.awsPeer)
+    await compare(`aws-cloud-controller-manager ${versionOf(flags.awsPeer)}`, awsTrials(flags.awsPeer));
 } finally {
   await stopLab();
 }

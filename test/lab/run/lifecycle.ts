@@ -12,14 +12,14 @@ import { isListening } from './ports.js';
 import { enrol } from './roster.js';
 
 /** Gets the lab ready for jest's workers, which inherit this process's variables. Returns the way to stop it. */
-export async function startLab(): Promise<() => Promise<void>> {
+export async function startLab({ withOpenStack = true } = {}): Promise<() => Promise<void>> {
   installLab();
   process.env.OUTRIGGER_LAB_RUN = fs.mkdtempSync(path.join(os.tmpdir(), 'outrigger-lab-'));
   for (const subfolder of ['pids', 'ports']) fs.mkdirSync(runFolder(subfolder));
   const stopLab = startReaper();
   try {
     const kept = process.env.OUTRIGGER_LAB_OPENSTACK;
-    await (kept ? requireOpenStackUp(kept) : startOpenStack());
+    if (withOpenStack) await (kept ? requireOpenStackUp(kept) : startOpenStack());
   } catch (error) {
     await stopLab();
     throw error;

@@ -37,7 +37,7 @@ export class AwsWorld<OfRig extends Rig = Rig, Server extends AwsServer = AwsSer
     nodeGroup: '',
   };
   /** The UIDs of the Services made here, which outlast them. */
-  private readonly uids = new Map<string, string>();
+  readonly uids = new Map<string, string>();
   private cloudConfig = '';
 
   constructor(rig: OfRig, aws: Server) {

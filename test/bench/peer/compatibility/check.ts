@@ -3,21 +3,23 @@ import type { World } from '../../../support/world.js';
 import type { Running } from '../contenders.js';
 
 /** A cluster with its Nodes registered, in a cloud that both controllers can use. */
-export interface Ground {
-  world: World;
+export interface Ground<Of extends World = World> {
+  world: Of;
   /** Its `writes` are those to the cloud since it started. */
-  startUpstream(): Promise<Running & { writes(): string[] }>;
+  startUpstream(): Promise<Running & { writes(): string[]; crash?(): string | undefined }>;
   /** What the cloud holds for a Service, without what must differ between two builds, such as IDs. */
   describe(service: string): Promise<object>;
+  /** The same for what Services share. */
+  describeShared?(): Promise<object>;
   /** Hides the IDs and addresses of this cluster in a text. */
   anonymize(text: string): string;
 }
 
-export interface Trial {
+export interface Trial<On extends Ground = Ground> {
   name: string;
   /** In waves, each built before the next is created: a guest must know its host's ID. */
-  waves: ((ground: Ground) => Promise<Record<string, Record<string, unknown>>>)[];
-  on<Result>(work: (ground: Ground) => Promise<Result>): Promise<Result>;
+  waves: ((ground: On) => Promise<Record<string, Record<string, unknown>>>)[];
+  on<Result>(work: (ground: On) => Promise<Result>): Promise<Result>;
 }
 
 type Side = 'upstream' | 'outrigger';
@@ -28,20 +30,29 @@ const PATIENCE_MS = 15 * 60_000;
 /** Upstream follows a Service's first sync with a sync of its backends. */
 const AFTERMATH_MS = 8000;
 
+/** Node ports are given, so that two clusters have the same. */
+export const port = (number: number, nodePort: number, protocol = 'TCP') => ({
+  name: `${protocol.toLowerCase()}${number}`,
+  port: number,
+  nodePort,
+  protocol,
+});
+
 /** Each controller builds the trial's Services in a cluster of its own, and the other then takes over. */
-export async function check(trial: Trial) {
+export async function check<On extends Ground>(trial: Trial<On>) {
   const theirs = await trial.on((ground) => buildAndHandOver(trial, ground, 'upstream', 'outrigger'));
   const ours = await trial.on((ground) => buildAndHandOver(trial, ground, 'outrigger', 'upstream'));
   return {
     services: theirs.services,
     compared: Object.keys(theirs.built).length,
     ourTakeover: theirs.takeover,
+    theirRestart: theirs.restartWrites,
     theirTakeover: ours.takeover,
     differences: differences(theirs.built, ours.built),
   };
 }
 
-async function buildAndHandOver(trial: Trial, ground: Ground, builder: Side, successor: Side) {
+async function buildAndHandOver<On extends Ground>(trial: Trial<On>, ground: On, builder: Side, successor: Side) {
   const names: string[] = [];
   for (const wave of trial.waves) {
     for (const [name, spec] of Object.entries(await wave(ground))) {
@@ -51,11 +62,13 @@ async function buildAndHandOver(trial: Trial, ground: Ground, builder: Side, suc
     console.error(`${trial.name}: ${builder} builds ${names.length} Services`);
     await settle(ground, builder, names);
   }
+  // Some writes come with every sync of upstream's, whoever built the load balancer.
+  const restartWrites = builder === 'upstream' ? await settle(ground, builder, names) : [];
   const built = await factsOf(ground, names);
   console.error(`${trial.name}: ${successor} takes over`);
   const writes = await settle(ground, successor, names);
   const changes = differences(built, await factsOf(ground, names));
-  return { services: names.length, built, takeover: { writes, changes } };
+  return { services: names.length, built, restartWrites, takeover: { writes, changes } };
 }
 
 /** Resolves to the cloud writes that it took. */
@@ -65,6 +78,8 @@ async function settle(ground: Ground, side: Side, names: string[]): Promise<stri
   await world.kubectl.call('DELETE', EVENTS);
   const upstream = await ground.startUpstream();
   async function hasEnsuredAll() {
+    const crash = upstream.crash?.();
+    if (crash) throw new Error(`Upstream crashed: ${crash}`);
     const { items } = await world.kubectl.call('GET', EVENTS);
     const failure = items.find(({ reason, count }) => reason === 'SyncLoadBalancerFailed' && count > 3);
     if (failure) throw new Error(`Upstream keeps failing on ${failure.involvedObject.name}: ${failure.message}`);
@@ -88,6 +103,7 @@ async function factsOf(ground: Ground, names: string[]): Promise<Facts> {
     const { annotations, finalizers } = metadata;
     tree[name] = { ...(await ground.describe(name)), service: { annotations, finalizers, status } };
   }
+  tree.shared = await ground.describeShared?.();
   tree.nodes = (await kubectl.call('GET', '/api/v1/nodes')).items
     .map(({ metadata, spec, status }) => ({ labels: metadata.labels, spec, addresses: status.addresses }))
     .toSorted((left, right) =>

@@ -2,7 +2,7 @@ import { isWrite } from '../calls.js';
 import { type Cluster, withCluster } from '../cluster.js';
 import type { Contender } from '../contenders.js';
 import type { Server } from '../servers.js';
-import { type Ground, replacing, type Trial, without } from './check.js';
+import { type Ground, port, replacing, type Trial, without } from './check.js';
 
 const INTERNAL = { 'service.beta.kubernetes.io/openstack-internal-load-balancer': 'true' };
 const VOLATILE = ['id', 'created_at', 'updated_at', 'revision_number', 'operating_status'];
@@ -10,14 +10,6 @@ const LINKS = ['loadbalancers', 'listeners', 'pools', 'default_pool_id', 'health
 
 const annotated = (short: Record<string, string>) =>
   Object.fromEntries(Object.entries(short).map(([key, value]) => [`loadbalancer.openstack.org/${key}`, value]));
-
-/** Node ports are given, so that two clusters have the same. */
-const port = (number: number, nodePort: number, protocol = 'TCP') => ({
-  name: `${protocol.toLowerCase()}${number}`,
-  port: number,
-  nodePort,
-  protocol,
-});
 
 export function openStackTrials(lab: string, upstream: Contender, servers: Server[], ids: Record<string, string>) {
   const trial = (name: string, settings: Record<string, string | undefined>, ...waves: Trial['waves']): Trial => ({
