@@ -38,7 +38,7 @@ describe.each(Object.keys(CLOUDS))('on %s, a refused write', (cloud) => {
     const { world, server, isFirstWrite, refusal = { status: 401 }, freeze } = await CLOUDS[cloud]();
     await world.kubectl.createService('web');
     const match = (request) => {
-      if (isFirstWrite(request)) void (freeze ? freeze(ms) : world.clock.sleep(ms));
+      if (isFirstWrite(request)) void (freeze ?? world.clock.sleep.bind(world.clock))(ms);
       return isFirstWrite(request);
     };
     server.faults.add({ match, times: 1, effect: refusal });
