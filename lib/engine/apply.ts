@@ -96,6 +96,8 @@ async function writeToCloud(
     return await controller.apply(change.operation);
   } catch (error) {
     if (error instanceof RequestError && !error.failure.mayBeInFlight) await noteAnswer(change, undefined, context);
+    else if (change.addsEntries)
+      for (const owner of change.owners) await context.ledger.hold(owner, context.clock.now());
     throw error;
   }
 }

@@ -186,6 +186,6 @@ export function outOfTime(now: number): Blocker {
 }
 
 function inFlight(consequence: string): Blocker {
-  const message = `An earlier create request got no answer and may still take effect, so ${consequence} until it shows or 90 s have passed.`;
+  const message = `An earlier request got no answer and may still take effect, so ${consequence} until it shows or 90 s have passed.`;
   return { state: 'waiting', reason: 'CreateInFlight', message };
 }

@@ -34,7 +34,7 @@ export class Ledger {
   async intend(owner: ObjectRef, slot: string, kind: string, now: number): Promise<number | undefined> {
     let busyUntil: number | undefined;
     await this.#edit(owner, (holdings) => {
-      const until = holdings[slot]?.inFlightUntil ?? 0;
+      const until = (holdings[slot]?.id === undefined && holdings[slot]?.inFlightUntil) || 0;
       busyUntil = until > now ? until : undefined;
       if (!busyUntil) holdings[slot] = { kind, origin: 'created', at: now, inFlightUntil: now + IN_FLIGHT_MS };
     });
@@ -50,6 +50,14 @@ export class Ledger {
     });
   }
 
+  /** Keeps all of the owner's entries, and so its finalizer, for as long as an unanswered write may still land. */
+  async hold(owner: ObjectRef, now: number): Promise<void> {
+    await this.#edit(owner, (holdings) => {
+      for (const [slot, entry] of Object.entries(holdings))
+        if (entry.id !== undefined) holdings[slot] = { ...entry, inFlightUntil: now + IN_FLIGHT_MS };
+    });
+  }
+
   /** Brings the owner's entries in line with what the planner saw. */
   async reconcile({ owner, claims = [], vacated = [], forget }: Outcome, now: number): Promise<void> {
     if (forget && (await this.inFlightUntil(owner)) <= now) return this.forget(owner);
@@ -62,12 +70,19 @@ export class Ledger {
         if (holdings[slot]?.id === known[slot]?.id && holdings[slot]?.at === known[slot]?.at) delete holdings[slot];
       for (const { slot, kind, id } of fresh) {
         const intended = holdings[slot] !== undefined && holdings[slot].id === undefined;
-        holdings[slot] = { kind, id, origin: intended ? 'created' : 'adopted', at: now };
+        const inFlightUntil = intended ? undefined : holdings[slot]?.inFlightUntil;
+        holdings[slot] = {
+          kind,
+          id,
+          origin: intended ? 'created' : 'adopted',
+          at: now,
+          ...(inFlightUntil && { inFlightUntil }),
+        };
       }
     });
   }
 
-  /** The time until which a create for this owner may still take effect. */
+  /** The time until which a write for this owner may still take effect. */
   async inFlightUntil(owner: ObjectRef): Promise<number> {
     const entries = Object.values((await this.#records.get(owner.uid))?.holdings ?? {});
     return Math.max(0, ...entries.map((entry) => entry.inFlightUntil ?? 0));

@@ -25,6 +25,8 @@ export interface CloudChange<Operation = unknown> extends ChangeSummary {
   operation: Operation;
   /** Set on a create that the cloud would accept twice: it is noted in the owners' ledgers under this name first. */
   ledgerSlot?: string;
+  /** It adds untagged entries to a shared resource. If it gets no answer, its owners are kept until it cannot land. */
+  addsEntries?: boolean;
   /** It only drops backends whose instance is proven gone: the one write allowed without the API server. */
   evicts?: boolean;
   /** Added to the owners' notes once the write has been tried, whether or not it succeeded. */
@@ -89,6 +91,7 @@ export interface LedgerEntry {
   id?: string;
   origin: 'created' | 'adopted';
   at: number;
+  /** Until then an unanswered write may still take effect: its create, or one that adds entries for its owner. */
   inFlightUntil?: number;
 }
 

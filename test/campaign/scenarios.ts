@@ -58,5 +58,13 @@ export const SCENARIOS: Record<string, Scenario> = {
   deleted: { given: [a()], edits: [deleted] },
   orphan: { given: [a()], edits: [{ service: 'a', to: 'vanished' }] },
   'deleted-while-built': { given: [], edits: [a()], meanwhile: deleted, only: ['die-after', 'land-late'] },
+  'variant-deleted-while-built': { given: [], edits: [a({ variant })], meanwhile: deleted, only: ['land-late'] },
+  'internal-while-built': {
+    given: [],
+    edits: [a()],
+    meanwhile: a({ internal: true }),
+    only: ['land-late'],
+    clouds: ['azure', 'openstack'],
+  },
   'wanted-again': { given: [a()], edits: [a({ demoted: true })], meanwhile: a(), only: ['none'] },
 };

@@ -8,9 +8,16 @@ function campaign(...flags: string[]) {
 }
 
 test.each([
-  ['aws', ['created:Create:lose-reply', 'created:Create:land-late']],
+  ['aws', ['created:Create:lose-reply', 'created:Create:land-late', 'variant-deleted-while-built:Authorize']],
   // The freeze comes between the guard's permission and the write.
-  ['azure', ['created:PUT /sub:die-after', 'created:kube-system/leases/aks:freeze-after']],
+  [
+    'azure',
+    [
+      'created:PUT /sub:die-after',
+      'created:kube-system/leases/aks:freeze-after',
+      'deleted-while-built:networkSecurityGroups:land-late',
+    ],
+  ],
   ['openstack', ['created:put ledger:freeze-after', 'created:POST /v2:freeze-before']],
 ])(
   'a slice of the fault campaign is clean on %s',

@@ -72,5 +72,11 @@ export function editRules(edit: keyof typeof EDITS, group: Tagged, rules: Rule[]
   const [action, sign, reason] = EDITS[edit];
   const diff = rules.map((rule) => `${sign} ${describeRule(rule)}`);
   const input = { GroupId: group.id, IpPermissions: rules.map(permissionOf) };
-  return [{ ...update(resourceOf(group), reason, diff, { action, input }), removes: edit === 'revoke' }];
+  return [
+    {
+      ...update(resourceOf(group), reason, diff, { action, input }),
+      removes: edit === 'revoke',
+      addsEntries: edit === 'authorize',
+    },
+  ];
 }

@@ -80,7 +80,9 @@ export function closeAccess(job: Job, { open, lingering }: Destinations): boolea
     for (const address of desired.isAccessValid ? lingering : [])
       if (isRestricted(desired) || opensNodePorts(address)) narrow(job, rules, address);
   });
-  const noted = [...new Set([...kept, ...(isDone ? stale : former)])].toSorted();
+  // An unanswered write may yet open a former address. The ledger keeps a vacated entry for that long by itself.
+  const mayReopen = kept.size > 0 && (job.holdings[SLOT]?.inFlightUntil ?? 0) > job.site.facts.now;
+  const noted = [...new Set([...kept, ...(isDone && !mayReopen ? stale : former)])].toSorted();
   if (noted.length > 0) job.claims.set(SLOT, { slot: SLOT, kind: 'security rule destinations', id: noted.join(',') });
   else job.vacated.add(SLOT);
   return isDone;

@@ -56,7 +56,8 @@ function changeOf(draft: Draft): AzureChange {
   if (ORDER.indexOf(kind) >= ORDER.indexOf(KINDS.pool)) return { ...change, independent: true };
   const isNoted = !current && (kind === KINDS.publicIp || kind === KINDS.privateLink);
   const removes = kind === KINDS.loadBalancer && lines.some((line) => line.startsWith('- '));
-  return { ...change, batched: true, removes, ledgerSlot: isNoted ? slotOf(kind, next.id) : undefined };
+  const addsEntries = kind === KINDS.securityGroup && lines.some((line) => line.startsWith('+ '));
+  return { ...change, batched: true, removes, addsEntries, ledgerSlot: isNoted ? slotOf(kind, next.id) : undefined };
 }
 
 /** Compute merges a PUT, and sending a whole model back would need rights on its image, identities and keys. */
