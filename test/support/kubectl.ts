@@ -115,7 +115,12 @@ export class Kubectl {
   }
 
   async events(objectName: string): Promise<{ type: string; reason: string; message: string; source: object }[]> {
-    return (await this.call('GET', '/api/v1/events')).items.filter((event) => event.involvedObject.name === objectName);
+    const { items } = await this.call('GET', '/api/v1/events');
+    // A real API server's allocators now and then report on a Service that they raced with.
+    return items.filter(
+      ({ involvedObject, reportingComponent = '' }) =>
+        involvedObject.name === objectName && !reportingComponent.endsWith('allocator-repair-controller'),
+    );
   }
 
   /** Sorted, since Events have no order. */

@@ -15,7 +15,7 @@ async function settledService() {
   return { world, ips: nodes.map(({ ip }) => ip).toSorted(), floatingIp, balancer: await world.loadBalancer('web') };
 }
 
-test('a listener, a member and a floating IP removed behind its back are restored, and the next sweep writes nothing', async () => {
+test('a listener, a member and a floating IP removed behind its back are restored, and the next sweep writes nothing (slow)', async () => {
   const { world, ips, floatingIp, balancer } = await settledService();
   const { tenant, kubectl } = world;
   const [http, tls] = balancer.listeners;

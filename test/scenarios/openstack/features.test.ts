@@ -8,7 +8,7 @@ const PORTS = [
   { name: 'sctp', port: 90, protocol: 'SCTP', nodePort: 30090 },
 ];
 
-test('annotations shape the listeners, pools and monitors, and follow edits', async () => {
+test('annotations shape the listeners, pools and monitors, and follow edits (slow)', async () => {
   const world = await openStackWorld();
   const { kubectl, tenant } = world;
   const [edge] = await Promise.all([world.joinNode('a', { labels: { role: 'edge' } }), world.joinNode('b')]);

@@ -74,7 +74,7 @@ test("a Service gets a load balancer under upstream's names, and deleting it rem
   );
 });
 
-test('ports and Nodes are followed, and a change of type removes every part of that Service alone', async () => {
+test('ports and Nodes are followed, and a change of type removes every part of that Service alone (slow)', async () => {
   const world = await openStackWorld();
   const { kubectl } = world;
   const [a, b] = await Promise.all([world.joinNode('a'), world.bootServer('b')]);
