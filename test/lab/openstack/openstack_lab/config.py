@@ -121,6 +121,8 @@ def octavia(urls: Urls) -> None:
         "service_auth": admin_login(urls),
         "api_settings": dict(allow_tls_terminated_listeners=False),
         "oslo_messaging": dict(topic="octavia"),
+        # lb-delay holds a worker, so with the default of five, the sixth build would take twice as long.
+        "task_flow": dict(max_workers=20),
         "certificates": dict(
             cert_manager="local_cert_manager",
             storage_path=state,
