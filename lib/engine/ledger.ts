@@ -34,8 +34,9 @@ export class Ledger {
   async intend(owner: ObjectRef, slot: string, kind: string, now: number): Promise<number | undefined> {
     let busyUntil: number | undefined;
     await this.#edit(owner, (holdings) => {
-      const until = (holdings[slot]?.id === undefined && holdings[slot]?.inFlightUntil) || 0;
-      busyUntil = until > now ? until : undefined;
+      const { id, inFlightUntil: until = 0 } = holdings[slot] ?? {};
+      // An entry with an ID is only on hold: no create of it is in flight.
+      busyUntil = id === undefined && until > now ? until : undefined;
       if (!busyUntil) holdings[slot] = { kind, origin: 'created', at: now, inFlightUntil: now + IN_FLIGHT_MS };
     });
     return busyUntil;
@@ -71,13 +72,7 @@ export class Ledger {
       for (const { slot, kind, id } of fresh) {
         const intended = holdings[slot] !== undefined && holdings[slot].id === undefined;
         const inFlightUntil = intended ? undefined : holdings[slot]?.inFlightUntil;
-        holdings[slot] = {
-          kind,
-          id,
-          origin: intended ? 'created' : 'adopted',
-          at: now,
-          ...(inFlightUntil && { inFlightUntil }),
-        };
+        holdings[slot] = { kind, id, origin: intended ? 'created' : 'adopted', at: now, inFlightUntil };
       }
     });
   }
