@@ -55,12 +55,12 @@ export function monitorBody({ name }: ListenerInput, { index, monitor }: Desired
 /** The Nodes' subnet stands in only when the configuration names no network for the VIP. */
 export function memberBodies(
   { desired, nodeSubnetId }: Pick<ListenerInput, 'desired' | 'nodeSubnetId'>,
-  { nodePort, monitorPort }: DesiredPort,
+  { nodePort, monitorPort, members }: DesiredPort,
 ): MemberSpec[] {
   if (nodePort === undefined) return [];
   const subnet_id = desired.memberSubnetId ?? (desired.vipNetworkId ? undefined : nodeSubnetId);
   const isSerial = desired.conf['provider-requires-serial-api-calls'];
-  return desired.backends.map(({ nodeName, address }) => ({
+  return members.map(({ nodeName, address }) => ({
     name: isSerial ? `member_${nodeName}_${address}_${nodePort}`.slice(0, 255) : nodeName,
     address,
     protocol_port: nodePort,

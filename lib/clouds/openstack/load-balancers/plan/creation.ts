@@ -91,7 +91,7 @@ function vipAddressOf(desired: Desired): string | undefined {
 }
 
 function creation({ desired, found: { vipNetwork, nodeSubnetId }, now }: PlanInput, isBare: boolean): Step {
-  const { names, ports, backends, notes } = desired;
+  const { names, ports, notes } = desired;
   const listenerInput = { desired, name: names.loadBalancer, isGuest: false, nodeSubnetId };
   const vip = vipFields(listenerInput, vipNetwork?.vipSubnetId);
   const body = {
@@ -100,12 +100,12 @@ function creation({ desired, found: { vipNetwork, nodeSubnetId }, now }: PlanInp
     vip_address: vipAddressOf(desired),
     listeners: isBare ? undefined : populatedListeners(listenerInput),
   };
-  const members = `${backends.length} ${backends.length === 1 ? 'member' : 'members'}`;
+  const counted = ({ length }: unknown[]): string => `${length} ${length === 1 ? 'member' : 'members'}`;
   return {
     ...LOAD_BALANCERS.create(names.loadBalancer, body, 'the Service has no load balancer'),
     diff: (isBare ? [] : ports).map(
-      ({ listenerProtocol, port, nodePort }) =>
-        `+ listener ${listenerProtocol}/${port} to ${nodePort ? `node port ${nodePort} on ${members}` : 'no node port'}`,
+      ({ listenerProtocol, port, nodePort, members }) =>
+        `+ listener ${listenerProtocol}/${port} to ${nodePort ? `node port ${nodePort} on ${counted(members)}` : 'no node port'}`,
     ),
     once: createdOnce(ENTRY_KEYS.loadBalancer),
     notes: {

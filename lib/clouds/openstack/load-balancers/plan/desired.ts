@@ -26,6 +26,8 @@ export interface DesiredPort {
   monitorPort?: number;
   /** Only `externalTrafficPolicy: Local` asks for the monitor, which upstream would not have made. */
   monitorIsImplied?: boolean;
+  /** The backends that its pool is to have. */
+  members: Desired['backends'];
 }
 
 /** What a Service and the configuration ask for. */
@@ -115,6 +117,7 @@ export function desiredFor(target: ServiceTarget, request: LoadBalancerRequest, 
       protocol,
       port,
       nodePort,
+      members: backends,
       ...protocolsOf(protocol, settings),
       ...monitorOf(protocol, service, values, conf),
     })),
