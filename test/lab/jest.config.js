@@ -4,7 +4,8 @@ export default {
   ...base,
   rootDir: '../..',
   testMatch: ['<rootDir>/test/lab/**/*.test.ts', '<rootDir>/test/scenarios/**/*.test.ts'],
-  testPathIgnorePatterns: [],
+  // These have a config of their own.
+  testPathIgnorePatterns: ['<rootDir>/test/lab/data-plane/'],
   // The first match wins, so the scenarios get the lab's rig in place of the sandbox's.
   moduleNameMapper: { '/current-rig\\.js$': '<rootDir>/test/lab/rig.ts', ...base.moduleNameMapper },
   globalSetup: '<rootDir>/test/lab/run/global-setup.js',
