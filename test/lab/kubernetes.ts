@@ -19,6 +19,8 @@ export interface KubernetesOptions {
   audit?: Receiver;
   /** For another release of kube-apiserver. */
   from?: CondaEnvironment;
+  /** More of kube-apiserver's. They override the lab's own. */
+  flags?: string[];
 }
 
 /** A fresh etcd and kube-apiserver. */
@@ -33,7 +35,7 @@ export async function startKubernetes(options: KubernetesOptions = {}): Promise<
   let apiServer: Daemon | undefined;
 
   async function resume(): Promise<void> {
-    const allFlags = [`--etcd-servers=${etcdUrl}`, ...flags, ...audit.flags];
+    const allFlags = [`--etcd-servers=${etcdUrl}`, ...flags, ...audit.flags, ...(options.flags ?? [])];
     apiServer ??= await startApiServer(folder, { url, ca, token: probeToken }, allFlags, options.from);
   }
 
