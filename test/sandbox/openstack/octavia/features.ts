@@ -51,6 +51,6 @@ export function checkPoolOn({ provider }: LoadBalancer, { protocol, lb_algorithm
 }
 
 export function checkMonitorOn({ provider }: LoadBalancer, { type }: Pick<Monitor, 'type'>): void {
-  if (provider === 'ovn' && !['TCP', 'UDP-CONNECT', 'SCTP'].includes(type))
+  if (provider === 'ovn' && !['TCP', 'UDP-CONNECT'].includes(type))
     throw unsupportedBy(provider, `OVN provider does not support ${type} health monitor type`);
 }
