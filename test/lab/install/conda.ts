@@ -6,6 +6,7 @@ import { cacheFolder, installOnce, requireProgram } from './cache.js';
 /** Everything the lab takes from conda-forge. Changing a list reinstalls that environment. */
 const ENVIRONMENTS = {
   kubernetes: ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 'etcd'],
+  kubelet: ['kubernetes-node=1.34.3'],
   /** Its kube-controller-manager still has an OpenStack provider inside. */
   upstream: ['kubernetes-server=1.25.3'],
   /** The oldest release that Outrigger supports, and the oldest on conda-forge that takes the admission webhook. */

@@ -3,46 +3,64 @@ import path from 'node:path';
 import { runCommand } from '../run/command.js';
 import { cacheFolder, installOnce, requireProgram } from './cache.js';
 
-const PACKAGES = [
-  'python3-keystone',
-  'python3-neutron',
-  'python3-octavia',
-  'python3-nova',
-  'python3-placement',
-  'python3-glance',
-  'python3-openstackclient',
-  'python3-octaviaclient',
-  'python3-pymysql',
-  'python3-waitress',
-  'mariadb-server-core',
-];
+/** Everything the lab takes from Debian. Changing a list unpacks that set again. */
+const PACKAGES = {
+  openstack: [
+    'python3-keystone',
+    'python3-neutron',
+    'python3-octavia',
+    'python3-ovn-octavia-provider',
+    'python3-nova',
+    'python3-placement',
+    'python3-glance',
+    'python3-openstackclient',
+    'python3-octaviaclient',
+    'python3-pymysql',
+    'python3-waitress',
+    'mariadb-server-core',
+  ],
+  'data-plane': [
+    'openvswitch-switch',
+    'ovn-central',
+    'ovn-host',
+    'iproute2',
+    'ethtool',
+    'iptables',
+    'containerd',
+    'runc',
+    'containernetworking-plugins',
+    'busybox-static',
+  ],
+} as const;
 
-/** Dependencies that the lab never uses. */
-const HOST_PLUMBING = /systemd|udev|iscsi|sudo_|dbus|qemu/;
+type PackageSet = keyof typeof PACKAGES;
+
+/** Dependencies that the lab never uses, or takes from the host. */
+const HOST_PLUMBING = /systemd|udev|iscsi|sudo_|dbus|qemu|^(util-linux|mount_|kmod_|lib(mount|blkid|uuid|smartcols)1)/;
 
 /** Debian's own: the packages' compiled modules fit no other. */
 export const PYTHON = '/usr/bin/python3';
 
-export function openStackRoot(): string {
-  return cacheFolder('openstack', 'root');
+export function debianRoot(set: PackageSet): string {
+  return cacheFolder(set, 'root');
 }
 
-/** Unpacks rather than installs: apt would also bring systemd-sysv, udev and open-iscsi onto the host. */
-export function installOpenStack(): void {
+/** Unpacks rather than installs: apt would start daemons, and bring systemd-sysv, udev and open-iscsi onto the host. */
+export function installDebianPackages(set: PackageSet): void {
   requireDebian12();
   requireProgram(PYTHON, 'run `apt-get install python3`');
-  installOnce(cacheFolder('openstack'), PACKAGES, () => {
+  installOnce(cacheFolder(set), PACKAGES[set], () => {
     requireProgram('apt-get', 'put /usr/bin on PATH, or use a Debian 12 system that has apt');
-    const scratch = cacheFolder('openstack', 'apt');
-    for (const archive of download(scratch)) {
-      if (!HOST_PLUMBING.test(path.basename(archive))) runCommand('dpkg-deb', ['--extract', archive, openStackRoot()]);
+    const scratch = cacheFolder(set, 'apt');
+    for (const archive of download(PACKAGES[set], scratch)) {
+      if (!HOST_PLUMBING.test(path.basename(archive))) runCommand('dpkg-deb', ['--extract', archive, debianRoot(set)]);
     }
     fs.rmSync(scratch, { recursive: true });
   });
 }
 
 /** apt keeps its lists and archives in `scratch`, so the host's stay as they are. */
-function download(scratch: string): string[] {
+function download(packages: readonly string[], scratch: string): string[] {
   const lists = path.join(scratch, 'lists');
   const archives = path.join(scratch, 'archives');
   for (const folder of [lists, archives]) fs.mkdirSync(path.join(folder, 'partial'), { recursive: true });
@@ -56,7 +74,7 @@ function download(scratch: string): string[] {
   const downloadOnly = ['--download-only', '--reinstall', '--no-install-recommends'];
 
   runCommand('apt-get', ['update', '-qq', ...settings]);
-  runCommand('apt-get', ['install', '-qq', ...downloadOnly, ...settings, ...PACKAGES]);
+  runCommand('apt-get', ['install', '-qq', ...downloadOnly, ...settings, ...packages]);
   return fs
     .readdirSync(archives)
     .filter((name) => name.endsWith('.deb'))

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { openStackRoot, PYTHON } from '../install/debian.js';
+import { debianRoot, PYTHON } from '../install/debian.js';
 import { runCommand } from '../run/command.js';
 
 /** How to call the Python package beside this file: `up DIR`, `down DIR` or `cli DIR ARGS...`. */
@@ -10,7 +10,7 @@ export function openStackCommand(...args: string[]): { program: string; args: st
     env: {
       ...process.env,
       PYTHONPATH: fileURLToPath(new URL('.', import.meta.url)),
-      OUTRIGGER_LAB_PACKAGES: openStackRoot(),
+      OUTRIGGER_LAB_PACKAGES: debianRoot('openstack'),
     },
   };
 }
