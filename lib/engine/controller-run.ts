@@ -69,7 +69,7 @@ export class ControllerRun {
   }
 
   async list(): Promise<WatchedObject[]> {
-    const { objects, save } = await this.controller.list();
+    const { objects, save } = await this.controller.list((ref) => this.tracker.record(ref)?.notes ?? {});
     await this.save(save);
     return objects.filter(({ ref }) => !this.context.view.isIgnored(ref));
   }

@@ -79,7 +79,7 @@ export class KubernetesClient implements KubernetesApi {
     const objects: Item[] = [];
     let next: string | undefined;
     do {
-      const query = { limit: PAGE_SIZE, continue: next };
+      const query = { limit: PAGE_SIZE, labelSelector: kind.labelSelector, continue: next };
       const page = await this.#call<{ items: Item[]; metadata: { continue?: string } }>('GET', collectionPath(kind), {
         query,
       });

@@ -1,9 +1,17 @@
 import type { Clock } from './clock.js';
 import type { ObjectState, Reader } from './controller.js';
 import type { DiagnosisRequest, Finding } from './diagnosis.js';
-import type { Ingress, NodeAddress, ObjectRef, PlannedService, Service, Taint } from './objects.js';
+import {
+  ENDPOINT_SLICES,
+  type Ingress,
+  type NodeAddress,
+  type ObjectRef,
+  type PlannedService,
+  type Service,
+  type Taint,
+} from './objects.js';
 import type { Permit } from './permit.js';
-import type { CloudChange, OwnedEntries, Event, Outcome } from './plan.js';
+import type { CloudChange, OwnedEntries, Event, Notes, Outcome } from './plan.js';
 import type { PolicyRule } from './ports.js';
 import type { Discovery } from './discovery.js';
 
@@ -58,7 +66,27 @@ export interface InstanceTags {
 export interface Backend extends InstanceQuery {
   addresses: NodeAddress[];
   labels: Record<string, string>;
+  /** The cloud has said that its instance is stopped, and the Node has not been Ready since. */
+  isOff?: true;
 }
+
+/** The names of the Nodes that have a Service's endpoints, sorted. */
+export interface EndpointNodes {
+  all: string[];
+  ready: string[];
+  /** With an endpoint that is terminating, and still serves. */
+  draining: string[];
+}
+
+/** By the Service's `namespace/name`. */
+export type Endpoints = ReadonlyMap<string, EndpointNodes>;
+
+/** What `ClusterObjects.endpoints` needs. */
+export const ENDPOINTS_RIGHT: PolicyRule = {
+  group: ENDPOINT_SLICES.group,
+  resource: ENDPOINT_SLICES.resource,
+  verbs: ['list'],
+};
 
 /** A Service, with what the engine remembers of it. Its notes last only as long as each outcome repeats them. */
 export interface ServiceTarget<Item = PlannedService>
@@ -74,6 +102,10 @@ export interface ClusterObjects extends Pick<Reader, 'list'> {
   services: Service[];
   /** The providerIDs of backends whose Nodes were lately deleted. Their machines may still run. */
   formerBackends: string[];
+  /** Those of its last outcome. */
+  notesOf(service: Service): Notes;
+  /** Those of the Local Services. A reconcile that reads them is soon followed by another, to notice a Pod that moves. */
+  endpoints(): Promise<Endpoints>;
 }
 
 /** What a cloud has read of the cluster for itself. Only that cloud knows the rest of its shape. */

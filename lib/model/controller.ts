@@ -55,7 +55,7 @@ export interface Controller<Observed = unknown, Operation = unknown> {
   /** The ID of the controller whose owned resources it works on, if not its own. */
   ownsAs?(owner: ObjectRef): string;
   /** The engine leaves out those with `outrigger/ignore`. */
-  list(): Promise<{ objects: WatchedObject[]; save?: StateWrite[] }>;
+  list(notesOf: (ref: ObjectRef) => Notes): Promise<{ objects: WatchedObject[]; save?: StateWrite[] }>;
   /** The object as last read or written, or undefined once it needs no more care. */
   object(ref: ObjectRef): WatchedObject | undefined;
   /** Looks in the cloud for resources that no object points to. It runs at the start of each resync. */
@@ -65,6 +65,8 @@ export interface Controller<Observed = unknown, Operation = unknown> {
   plan(observed: Observed): Plan<Operation>;
   /** Where a whole account shares one rate limit: the time for which the reads so far have used our part of it. */
   rateLimitSpentMs?(): number;
+  /** Where its plans rest on something that no webhook reports: how soon after this reconcile to list again. */
+  recheckInMs?(): number | undefined;
   /** Makes one cloud write. Only a controller that plans such writes has it. */
   apply?(operation: Operation, permit: Permit): Promise<string | undefined>;
 }

@@ -93,6 +93,8 @@ export interface ResourceKind<Item extends KubernetesObject = KubernetesObject> 
   version: string;
   /** The plural, as in paths and RBAC rules. */
   resource: string;
+  /** Limits a list. A reconcile lists each kind once, so the first selector holds for all of it. */
+  labelSelector?: string;
   /** Drops what nobody reads from a listed object, to keep a large cluster's reconcile small. */
   trim?(item: Item): Item;
 }
@@ -111,6 +113,35 @@ export const NODES: ResourceKind<Node> = {
     status: { addresses, conditions },
   }),
 };
+
+export interface EndpointSlice extends KubernetesObject {
+  endpoints?:
+    { nodeName?: string; conditions?: { ready?: boolean; serving?: boolean; terminating?: boolean } }[] | null;
+}
+
+export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+
+export const ENDPOINT_SLICES: ResourceKind<EndpointSlice> = {
+  kind: 'EndpointSlice',
+  group: 'discovery.k8s.io',
+  version: 'v1',
+  resource: 'endpointslices',
+  trim: ({ metadata, endpoints }) => ({
+    metadata: nameAndLabels(metadata),
+    endpoints: endpoints?.map(({ nodeName, conditions }) => ({ nodeName, conditions })),
+  }),
+};
+
+export function nameAndLabels({
+  name,
+  namespace,
+  uid,
+  resourceVersion,
+  creationTimestamp,
+  labels,
+}: Metadata): Metadata {
+  return { name, namespace, uid, resourceVersion, creationTimestamp, labels };
+}
 
 export function apiVersionOf({ group, version }: ResourceKind): string {
   return group === '' ? version : `${group}/${version}`;
@@ -151,6 +182,10 @@ export function describeObject(ref: ObjectRef): string {
 
 export function ingressOf(service: PlannedService): Ingress[] {
   return service.status?.loadBalancer?.ingress ?? [];
+}
+
+export function isLocal({ spec }: PlannedService): boolean {
+  return spec.externalTrafficPolicy === 'Local';
 }
 
 export const SHUTDOWN_TAINT: Taint = { key: 'node.cloudprovider.kubernetes.io/shutdown', effect: 'NoSchedule' };

@@ -68,6 +68,8 @@ export interface PolicyRule {
   namespace?: string;
   name?: string;
   verbs: string[];
+  /** Set if the work goes on without it: what is lost then. It completes "so …". */
+  ifMissing?: string;
 }
 
 export interface KubernetesApi {

@@ -136,9 +136,13 @@ async function rights({ kubernetes, settings, cloud }: Cluster, enabled: Control
   const allowed = await Promise.all(needed.map(({ right, verb }) => kubernetes.allows(right, verb)));
   const missing = needed.filter((_, index) => !allowed[index]);
   if (missing.length === 0) return ok(check, `It has all ${needed.length}.`);
-  const onlyReads = settings.mode === 'observe' && missing.every(({ verb }) => verb !== 'get' && verb !== 'list');
-  const message = `It may not ${missing.map(({ right, verb }) => describeRule(right, verb)).join(', ')}.`;
-  return { check, status: onlyReads ? 'warning' : 'failed', message, fix: APPLY_RBAC };
+  const canWork = missing.every(
+    ({ right, verb }) => right.ifMissing || (settings.mode === 'observe' && verb !== 'get' && verb !== 'list'),
+  );
+  const rules = missing.map(({ right, verb }) => describeRule(right, verb)).join(', ');
+  const losses = missing.flatMap(({ right }) => (right.ifMissing ? [`, so ${right.ifMissing}`] : []));
+  const message = `It may not ${rules}${losses.length === missing.length ? losses.join('') : ''}.`;
+  return { check, status: canWork ? 'warning' : 'failed', message, fix: APPLY_RBAC };
 }
 
 function describeRule({ resource, name, namespace }: PolicyRule, verb: string): string {

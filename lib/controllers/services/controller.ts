@@ -1,4 +1,11 @@
-import type { Backend, LoadBalancerRequest, LoadBalancers, RelatedObjects, ServiceOutcome } from '../../model/cloud.js';
+import type {
+  Backend,
+  Endpoints,
+  LoadBalancerRequest,
+  LoadBalancers,
+  RelatedObjects,
+  ServiceOutcome,
+} from '../../model/cloud.js';
 import {
   capabilityOf,
   type Controller,
@@ -10,11 +17,12 @@ import {
 import { digest } from '../../model/digest.js';
 import { ingressOf, isIgnored, NODES, type ObjectRef, refTo, type Service, SERVICES } from '../../model/objects.js';
 import type { Permit } from '../../model/permit.js';
-import type { Plan, StateWrite } from '../../model/plan.js';
+import type { Notes, Plan, StateWrite } from '../../model/plan.js';
 import { BackendCache } from '../shared/backend-cache.js';
 import { asBackend, takesTraffic } from '../shared/backends.js';
 import { ignoreMarks } from '../shared/services.js';
 import { alreadyExposed } from './already-exposed.js';
+import { readEndpoints, recheckDelay } from './endpoints.js';
 import { hasFinalizer, planServices } from './plan.js';
 import { relevantAnnotations } from './warnings.js';
 
@@ -39,6 +47,8 @@ export class ServiceController implements Controller<Observed> {
   /** Of what every Service's plan rests on. */
   #sharedDigest = '';
   #related: RelatedObjects | undefined;
+  #hasReadEndpoints = false;
+  #listingMs = 0;
 
   constructor(reader: Reader, owners: Owners) {
     this.#reader = reader;
@@ -46,8 +56,9 @@ export class ServiceController implements Controller<Observed> {
     this.#owners = owners;
   }
 
-  async list(): Promise<{ objects: WatchedObject[]; save: StateWrite[] }> {
+  async list(notesOf: (ref: ObjectRef) => Notes): Promise<{ objects: WatchedObject[]; save: StateWrite[] }> {
     const reader = this.#reader;
+    const startedAt = reader.clock.now();
     const all = await reader.list(SERVICES);
     const services = all.filter((service) => this.#isInOurCare(service));
     const nodes = services.length > 0 ? await reader.list(NODES) : [];
@@ -63,7 +74,14 @@ export class ServiceController implements Controller<Observed> {
     this.#sharedDigest = digest([reader.configDigest, this.#backends]);
     const present = new Set(this.#nodes.map(({ providerId }) => providerId?.toLowerCase()));
     const formerBackends = current.left.filter((providerId) => !present.has(providerId.toLowerCase()));
-    this.#related = await this.#cloud.readRelated({ services, formerBackends, list: (kind) => reader.list(kind) });
+    this.#related = await this.#cloud.readRelated({
+      services,
+      formerBackends,
+      list: (kind) => reader.list(kind),
+      notesOf: (service) => notesOf(refTo('Service', service)),
+      endpoints: () => this.#endpointsOf(services),
+    });
+    this.#listingMs += reader.clock.now() - startedAt;
     return {
       objects: services.map((service) => this.#watched(service)),
       save: [...current.save, ...pruned.save, ...ignoreMarks(all, this.#owners)],
@@ -77,6 +95,10 @@ export class ServiceController implements Controller<Observed> {
 
   rateLimitSpentMs(): number {
     return this.#cloud.rateLimitSpentMs();
+  }
+
+  recheckInMs(): number | undefined {
+    return this.#hasReadEndpoints ? recheckDelay(this.#listingMs) : undefined;
   }
 
   async observe(states: ObjectState[]): Promise<Observed> {
@@ -111,6 +133,12 @@ export class ServiceController implements Controller<Observed> {
 
   apply(operation: unknown, permit: Permit): Promise<string | undefined> {
     return this.#cloud.apply(operation, permit);
+  }
+
+  async #endpointsOf(services: Service[]): Promise<Endpoints> {
+    const endpoints = await readEndpoints(this.#reader, services);
+    this.#hasReadEndpoints = true;
+    return endpoints;
   }
 
   #isAnotherControllers(service: Service): boolean {

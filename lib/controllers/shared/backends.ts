@@ -1,11 +1,12 @@
 import type { Backend, RoutedNode } from '../../model/cloud.js';
-import type { Node } from '../../model/objects.js';
+import { isIgnored, isReady, type Node, SHUTDOWN_TAINT } from '../../model/objects.js';
+import { hasTaint } from './nodes.js';
 
 const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const AUTOSCALER_TAINT = 'ToBeDeletedByClusterAutoscaler';
 const NOT_EXCLUDED = new Set([undefined, 'false', 'False', 'FALSE', 'f', 'F', '0']);
 
-/** Readiness and cordons do not count: the load balancer's health checks deal with those. */
+/** Readiness and cordons do not count: a Node that is not Ready may still forward traffic. */
 export function takesTraffic({ metadata, spec }: Node): boolean {
   return (
     !metadata.deletionTimestamp &&
@@ -14,13 +15,20 @@ export function takesTraffic({ metadata, spec }: Node): boolean {
   );
 }
 
-export function asBackend({ metadata, spec, status }: Node): Backend {
+export function asBackend(node: Node): Backend {
+  const { metadata, spec, status } = node;
   return {
     nodeName: metadata.name,
     providerId: spec.providerID || undefined,
     addresses: status?.addresses ?? [],
     labels: metadata.labels ?? {},
+    ...(isOff(node) && { isOff: true }),
   };
+}
+
+/** The shutdown taint rests on the cloud's word. Nobody keeps it current on an ignored Node. */
+function isOff(node: Node): boolean {
+  return hasTaint(node, SHUTDOWN_TAINT.key) && !isReady(node) && !isIgnored(node);
 }
 
 export function asRouted(node: Node): RoutedNode {

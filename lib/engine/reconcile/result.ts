@@ -18,6 +18,8 @@ export interface ReconcileResult {
   warned: ObjectRecord[];
   /** Work remains that the next reconcile can start on at once. */
   hasMore: boolean;
+  /** How soon a controller that may write wants to list its objects again. A manual sweep does not wait for that. */
+  recheckInMs?: number;
   /** The other work queues that watch what was written. Our own writes do not wake them through the webhooks. */
   wakes: WorkQueue[];
 }

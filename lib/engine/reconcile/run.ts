@@ -1,5 +1,6 @@
 import { isInTheFuture } from '../../model/clock.js';
 import type { ClusterStatus } from '../../model/cluster.js';
+import { earliest } from '../../model/collections.js';
 import { type ControllerDefinition, idOf } from '../../model/definition.js';
 import { workQueuesWatching } from '../../model/selection.js';
 import type { WorkQueue } from '../../model/work-queue.js';
@@ -100,6 +101,11 @@ export async function runReconcile(
     inProgress: running.flatMap((part) => (guard.statusOf(part.policy).state === 'acting' ? part.unsettled : [])),
     warned: parts.flatMap(({ all }) => all.filter(({ warnings }) => warnings)),
     hasMore,
+    recheckInMs: earliest(
+      runs.map(({ policy, controller }) =>
+        guard.statusOf(policy).state === 'acting' ? controller.recheckInMs?.() : undefined,
+      ),
+    ),
     wakes: workQueuesWatching(context.enabled, ({ kind }) => written.has(kind.kind)).filter(
       (other) => other !== workQueue,
     ),

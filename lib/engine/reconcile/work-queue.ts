@@ -105,7 +105,7 @@ async function followUp(
 
 /** When the work queue should be run again even if no reconcile request arrives. */
 function nextReconcileAt(
-  { retried, hasMore, status }: ReconcileResult,
+  { retried, hasMore, status, recheckInMs }: ReconcileResult,
   { standingSince, turn }: WorkQueueProgress,
   now: number,
 ): number | undefined {
@@ -114,5 +114,6 @@ function nextReconcileAt(
     ? Math.max(now + outageDelay(now - standingSince), status.until ?? 0)
     : undefined;
   const turnAt = status.state !== 'halted' && turn?.at !== undefined && turn.at > now ? turn.at : undefined;
-  return earliest([retry, turnAt, ...retried.map(({ trouble }) => trouble?.blocker.retryAt)]);
+  const recheckAt = recheckInMs === undefined ? undefined : now + recheckInMs;
+  return earliest([retry, turnAt, recheckAt, ...retried.map(({ trouble }) => trouble?.blocker.retryAt)]);
 }

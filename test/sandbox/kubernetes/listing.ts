@@ -64,7 +64,7 @@ export class Lister {
   }
 }
 
-const termsOf = (selector: string | null) => (selector ? selector.split(',') : []);
+const termsOf = (selector: string | null) => (selector ? selector.split(/,(?![^(]*\))/) : []);
 
 function fieldFilters({ selectableFields = [] }: Resource, query: URLSearchParams): Filter[] {
   return termsOf(query.get('fieldSelector')).map((term) => {
@@ -81,8 +81,10 @@ function fieldFilters({ selectableFields = [] }: Resource, query: URLSearchParam
 
 function labelFilters(query: URLSearchParams): Filter[] {
   return termsOf(query.get('labelSelector')).map((term) => {
+    const [, setKey, values] = /^([\w./-]+) in \(([\w.,-]+)\)$/.exec(term.trim()) ?? [];
+    if (setKey && values) return ({ metadata: { labels = {} } }) => values.split(',').includes(labels[setKey] ?? '');
     const [, negated, key, operator, wanted] = /^(!?)([\w./-]+)(?:(!=|==?)([\w.-]*))?$/.exec(term.trim()) ?? [];
-    if (!key) throw badRequest(`the sandbox simulates only equality and existence selectors, not "${term}"`);
+    if (!key) throw badRequest(`the sandbox simulates only equality, existence and "in" selectors, not "${term}"`);
     return ({ metadata: { labels = {} } }) =>
       operator ? (labels[key] === wanted) === (operator !== '!=') : key in labels === !negated;
   });

@@ -1,14 +1,15 @@
 import type { Clock } from '../../../model/clock.js';
 import {
+  ENDPOINTS_RIGHT,
+  type ClusterObjects,
   type LoadBalancerPlan,
   type LoadBalancerRequest,
   type LoadBalancers,
-  NOTHING_RELATED,
   type RelatedObjects,
   type ServiceReview,
 } from '../../../model/cloud.js';
 import { failedAs, RequestError } from '../../../model/errors.js';
-import type { Service } from '../../../model/objects.js';
+import { isLocal, type Service } from '../../../model/objects.js';
 import type { Permit } from '../../../model/permit.js';
 import { ANNOTATIONS } from '../annotations.js';
 import type { Config } from '../config.js';
@@ -16,11 +17,13 @@ import type { Call, Session } from '../session.js';
 import { octaviaMinor } from '../versions.js';
 import { observeService } from './observe/index.js';
 import { Inventory } from './observe/inventory.js';
-import { desiredFor } from './plan/desired.js';
+import { desiredFor, type KnownEndpoints } from './plan/desired.js';
 import { type Observation, planServices } from './plan/index.js';
 import { settingsOf } from './plan/settings.js';
 import { sharingIntentsOf } from './plan/sharing.js';
+import { FOLLOWS_ENDPOINTS, withUnmonitoredMembers } from './plan/traffic.js';
 import { OctaviaPruning } from './pruning.js';
+import { FollowedEndpoints } from './related.js';
 
 interface Observed {
   observations: Observation[];
@@ -28,7 +31,9 @@ interface Observed {
 }
 
 export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
-  readonly rights = [];
+  readonly rights = [
+    { ...ENDPOINTS_RIGHT, ifMissing: 'a Local Service with no HTTP monitor sends traffic to Nodes that drop it' },
+  ];
   readonly pruning: OctaviaPruning;
   readonly #session: Session;
   readonly #config: Config;
@@ -55,8 +60,8 @@ export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
     return { ignoredRestrictions, families: [service.spec.ipFamilies?.[0] ?? 'IPv4'], needsNodePorts: true };
   }
 
-  readRelated(): Promise<RelatedObjects> {
-    return Promise.resolve(NOTHING_RELATED);
+  readRelated(cluster: ClusterObjects): Promise<RelatedObjects> {
+    return FollowedEndpoints.of(cluster);
   }
 
   /** OpenStack's APIs have no rate limit of their own. */
@@ -66,17 +71,11 @@ export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
 
   async observe(request: LoadBalancerRequest): Promise<Observed> {
     const inventory = new Inventory(this.#session, request.targets.length);
-    const observations = await Promise.all(
-      request.targets.map(async (target) => {
-        const desired = desiredFor(target, request, this.#config);
-        try {
-          return { desired, found: await observeService(desired, inventory, await this.#apiMinor()) };
-        } catch (error) {
-          return { desired, error };
-        }
-      }),
-    );
-    return { observations, now: this.#clock.now() };
+    const followed = request.related instanceof FollowedEndpoints ? request.related : undefined;
+    const observed = await this.#observeWith(request, inventory, followed?.known);
+    if (!followed || followed.known || !this.#needsEndpoints(request, observed)) return observed;
+    await followed.read();
+    return this.#observeWith(request, inventory, followed.known);
   }
 
   plan({ nodes, services }: LoadBalancerRequest, { observations, now }: Observed): LoadBalancerPlan<Call> {
@@ -96,6 +95,33 @@ export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
       });
     if (call.method !== 'POST') return undefined;
     return Object.values(reply ?? {})[0]?.id;
+  }
+
+  async #observeWith(
+    request: LoadBalancerRequest,
+    inventory: Inventory,
+    endpoints?: KnownEndpoints,
+  ): Promise<Observed> {
+    const observations = await Promise.all(
+      request.targets.map(async (target) => {
+        const desired = { ...desiredFor(target, request, this.#config), endpoints };
+        try {
+          // The members of a pool with no monitor are read in full only if they differ from those wanted.
+          const found = await observeService(withUnmonitoredMembers(desired), inventory, await this.#apiMinor());
+          return { desired, found };
+        } catch (error) {
+          return { desired, error };
+        }
+      }),
+    );
+    return { observations, now: this.#clock.now() };
+  }
+
+  #needsEndpoints(request: LoadBalancerRequest, observed: Observed): boolean {
+    return (
+      request.targets.some(({ service }) => isLocal(service)) &&
+      this.plan(request, observed).outcomes.some(({ notes }) => notes?.[FOLLOWS_ENDPOINTS])
+    );
   }
 
   /** Only an answer is kept. Without one nothing is planned, since a guess could drop source ranges or miss a guest. */

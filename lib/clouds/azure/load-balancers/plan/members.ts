@@ -18,7 +18,7 @@ const assignments = new WeakMap<PlanContext, Map<Balancer, Backend[]>>();
 /** The Nodes that should get the Service's traffic. */
 export function membersFor(plan: ServicePlan, balancer: Balancer): Backend[] {
   if (!hasOwnPool(plan)) return membersOf(plan.context, balancer);
-  const names = relatedOf(plan.context.request).endpointNodes?.get(plan.desired.name) ?? [];
+  const names = relatedOf(plan.context.request).endpoints?.get(plan.desired.name)?.all ?? [];
   return eligibleNodes(plan.context).filter(({ nodeName }) => names.includes(nodeName));
 }
 

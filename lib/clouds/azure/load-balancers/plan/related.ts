@@ -1,4 +1,4 @@
-import type { LoadBalancerRequest, RelatedObjects } from '../../../../model/cloud.js';
+import type { Endpoints, LoadBalancerRequest, RelatedObjects } from '../../../../model/cloud.js';
 
 /** What the plans need of the cluster besides Nodes and Services. */
 export interface Related {
@@ -6,8 +6,8 @@ export interface Related {
   formerBackends: string[];
   /** By namespace. Read only if a load balancer selects Services by them. */
   namespaceLabels?: ReadonlyMap<string, Record<string, string>>;
-  /** The Nodes that hold a Service's endpoints, by `namespace/name`. Read only if a Service has a pool of them. */
-  endpointNodes?: ReadonlyMap<string, string[]>;
+  /** Read only if a Service has a pool of its own. */
+  endpoints?: Endpoints;
 }
 
 /** A request has what `readRelated` gave, or nothing during a cleanup. */

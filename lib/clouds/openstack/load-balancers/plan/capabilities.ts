@@ -44,22 +44,29 @@ export function fitted(desired: Desired, octavia: Octavia): Desired {
   return {
     ...desired,
     problems: [...desired.problems, ...refusals(desired, octavia).map((message) => ({ key: 'provider', message }))],
-    warnings: [...desired.warnings, ...omissions(desired, octavia)],
+    warnings: [...desired.warnings, ...omissions(desired, octavia), ...ovnWarnings(desired, octavia)],
     timeouts: has('timeouts') ? desired.timeouts : undefined,
     extraTags: has('tags') ? desired.extraTags : undefined,
     flavorId: has('flavors') ? desired.flavorId : undefined,
     availabilityZone: has('availability zones') ? desired.availabilityZone : undefined,
     listenersFilter: has('source ranges'),
-    ports: desired.ports.map((port) =>
-      has(port.protocol === 'TCP' ? 'HTTP monitors' : 'HTTP monitors on UDP or SCTP') ? port : withPlainMonitor(port),
-    ),
+    ports: desired.ports.map((port) => (lackOfHttpMonitor(port, octavia) ? withPlainMonitor(port, octavia) : port)),
   };
 }
 
-function withPlainMonitor({ monitor, monitorPort: _, monitorIsImplied, ...port }: DesiredPort): DesiredPort {
-  return monitor && !monitorIsImplied
-    ? { ...port, monitor: { ...monitor, type: plainMonitorType(port.protocol) } }
-    : port;
+/** Why the port cannot be checked on the Service's health check node port, or undefined if it can. */
+export function lackOfHttpMonitor({ protocol }: DesiredPort, octavia: Octavia): string | undefined {
+  const onOther = protocol === 'TCP' ? undefined : lackOf('HTTP monitors on UDP or SCTP', octavia);
+  return lackOf('HTTP monitors', octavia) ?? onOther;
+}
+
+function withPlainMonitor({ monitor, monitorPort: _, ...port }: DesiredPort, octavia: Octavia): DesiredPort {
+  const { protocol, monitorIsImplied } = port;
+  const isPossible = protocol !== 'SCTP' || octavia.provider !== 'ovn';
+  const isKept = monitor && isPossible && !monitorIsImplied;
+  return isKept
+    ? { ...port, monitor: { ...monitor, type: plainMonitorType(protocol) } }
+    : { ...port, monitorIsImplied: undefined };
 }
 
 function refusals({ ports, sourceRanges, family, algorithm, conf }: Desired, octavia: Octavia): string[] {
@@ -91,6 +98,24 @@ export function algorithmMisfit(provider: string, algorithm: string): { message:
     return { message, fix: 'Set lb-method to SOURCE_IP_PORT.' };
   const isAmphora = provider === 'amphora' || provider === 'amphorav2';
   return isAmphora && algorithm === 'SOURCE_IP_PORT' ? { message, fix: 'Set lb-method to SOURCE_IP.' } : undefined;
+}
+
+function ovnWarnings({ ports, sticky, algorithm }: Desired, { provider }: Octavia): Event[] {
+  if (provider !== 'ovn') return [];
+  const warnings: Event[] = [];
+  if (ports.some(({ protocol, monitor, monitorIsImplied }) => protocol === 'SCTP' && monitor && !monitorIsImplied))
+    warnings.push({
+      reason: 'LoadBalancerMonitorIgnored',
+      message: `The provider ovn does not support SCTP monitors, so its SCTP ports have none. If it needs no monitor on other ports, set ${PREFIX}enable-health-monitor to "false".`,
+    });
+  // No API shows the provider's release. Every release takes session persistence, so it is sent all the same.
+  if (sticky && algorithm !== 'SOURCE_IP')
+    warnings.push({
+      reason: 'SessionAffinityMayBeIgnored',
+      message:
+        "Before OpenStack 2023.2, the provider ovn accepts sessionAffinity: ClientIP and ignores it. Ask the cloud's operator which release it runs. On an older one, use the provider amphora, or remove sessionAffinity.",
+    });
+  return warnings;
 }
 
 function omissions(

@@ -2,7 +2,14 @@ import type { Problem } from '../../../../config/declarations.js';
 import { canonicalIp, familyOf, type IpFamily } from '../../../../config/ip.js';
 import { readSourceRanges } from '../../../../config/source-ranges.js';
 import { SECOND } from '../../../../model/clock.js';
-import { type Backend, type LoadBalancerRequest, type ServiceTarget, unavailable } from '../../../../model/cloud.js';
+import {
+  type Backend,
+  type Endpoints,
+  type LoadBalancerRequest,
+  type ServiceTarget,
+  unavailable,
+} from '../../../../model/cloud.js';
+import { groupBy } from '../../../../model/collections.js';
 import { type ObjectRef, refTo, type PlannedService, type ServicePort } from '../../../../model/objects.js';
 import type { Event } from '../../../../model/plan.js';
 import { quoted } from '../../../../model/text.js';
@@ -11,6 +18,8 @@ import type { Config } from '../../config.js';
 import { type Names, namesOf } from './names.js';
 import { type MonitorSpec, ENTRY_KEYS, type Timeouts } from './resources.js';
 import { type Annotations, type Placement, type Settings, settingsOf } from './settings.js';
+
+export type KnownEndpoints = Endpoints | 'forbidden';
 
 export interface DesiredPort {
   /** The position in `spec.ports`, which is part of the children's names. */
@@ -58,7 +67,12 @@ export interface Desired
   /** Missing where Octavia has no tags at all. */
   extraTags?: Record<'loadBalancer' | 'listener' | 'pool', string[]>;
   ports: DesiredPort[];
-  backends: (Backend & { address: string })[];
+  /** All that may be members, now or later. `nodeNames` are all the Nodes that have the address. */
+  backends: (Backend & { address: string; nodeNames: string[] })[];
+  /** Missing unless some Service follows its endpoints. */
+  endpoints?: KnownEndpoints;
+  /** It has a pool that is to hold only the Nodes with its Pods. */
+  followsEndpoints?: boolean;
   /** None of its Nodes is initialized yet, which is usually over before a load balancer is built. */
   awaitsAddresses: boolean;
 }
@@ -225,14 +239,16 @@ function monitorOf(
 
 /** One per address: a dead Node and its replacement can share one, and Octavia refuses duplicates. */
 function addressedBackends(backends: Backend[], family: IpFamily): Desired['backends'] {
-  const byAddress = new Map<string, Desired['backends'][number]>();
-  for (const backend of backends) {
+  const addressed = backends.flatMap((backend) => {
     const first = (wanted: string): string | undefined =>
       backend.addresses.find(({ type, address }) => type === wanted && familyOf(address) === family)?.address;
     const address = first('InternalIP') ?? first('ExternalIP');
-    if (address && !byAddress.has(address)) byAddress.set(address, { ...backend, address });
-  }
-  return [...byAddress.values()];
+    return address ? [{ ...backend, address }] : [];
+  });
+  return [...groupBy(addressed, ({ address }) => address).values()].map((sharing) => ({
+    ...(sharing.find(({ isOff }) => !isOff) ?? sharing[0]),
+    nodeNames: sharing.map(({ nodeName }) => nodeName),
+  }));
 }
 
 export function requestedVip({ internal, requestedAddress }: Desired): string | undefined {

@@ -18,6 +18,7 @@ import { portChanges } from './security-groups.js';
 import type { SharingIntents } from './sharing.js';
 import { asChange } from './steps.js';
 import { planStrayPorts, type StrayPlan } from './stray-ports.js';
+import { FOLLOWS_ENDPOINTS, withMembers } from './traffic.js';
 
 export type Observation = { desired: Desired; found: Found } | { desired: Desired; error: unknown };
 
@@ -102,7 +103,10 @@ function planService(asked: Desired, found: Found, { nodes, sharingIntents, now 
     ...planResult,
     owner: desired.owner,
     warnings: desired.wanted ? [...desired.warnings, ...(planResult.warnings ?? [])] : [],
-    notes: isSettled ? {} : { ...desired.notes, ...planResult.notes },
+    notes: {
+      ...(!isSettled && { ...desired.notes, ...planResult.notes }),
+      ...(desired.followsEndpoints && { [FOLLOWS_ENDPOINTS]: true }),
+    },
     claims,
     releasedKeys: Object.keys(desired.owned).filter((entryKey) => !claims.some((claim) => claim.entryKey === entryKey)),
   };
@@ -135,9 +139,10 @@ function decide(base: PlanInput, newcomer: Attachment | undefined): Decision {
     const provider = attachment?.loadBalancer.provider ?? desired.conf['lb-provider'];
     const extra = [...more, ...(found.certificateProblem ? [found.certificateProblem] : [])];
     const problems = [...desired.problems, ...extra.map((message) => ({ key: 'cloud', message }))];
+    const octavia = { minor: found.octaviaMinor, provider };
     return {
       ...base,
-      desired: fitted({ ...desired, problems }, { minor: found.octaviaMinor, provider }),
+      desired: withMembers(fitted({ ...desired, problems }, octavia), octavia, attachment),
       attachments: attachment?.role === 'newcomer' ? [...attachments, attachment] : attachments,
     };
   };
