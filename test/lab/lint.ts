@@ -4,7 +4,7 @@ import { condaProgram, installCondaEnvironment } from './install/conda.js';
 import { runCommand } from './run/command.js';
 
 const PYTHON_FOLDER = 'test/lab/openstack';
-const SHELL_SCRIPTS = ['.ci/run'];
+const SHELL_SCRIPTS = ['.ci/run', 'test/lab/data-plane/machine-init'];
 
 function run(program: string, ...args: string[]): void {
   runCommand(condaProgram('lint', program), args, { cwd: fileURLToPath(new URL('../..', import.meta.url)) });

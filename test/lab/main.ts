@@ -1,5 +1,5 @@
 // Keeps an OpenStack up between test runs. See docs/contributing/lab.md.
-import { installLab } from './install/index.js';
+import { installDataPlane, installLab } from './install/index.js';
 import { controlOpenStack } from './openstack/control.js';
 
 const USAGE = 'Usage: npx tsx test/lab/main.ts (install | up DIR | down DIR | cli DIR ARGS...)';
@@ -7,6 +7,7 @@ const USAGE = 'Usage: npx tsx test/lab/main.ts (install | up DIR | down DIR | cl
 function main([command, folder, ...rest]: string[]): void {
   if (command === 'install') {
     installLab();
+    installDataPlane();
   } else if (command === 'up' && folder) {
     installLab();
     controlOpenStack('up', folder);

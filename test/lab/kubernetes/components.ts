@@ -70,8 +70,23 @@ async function isReady(probe: Endpoint): Promise<boolean> {
   return true;
 }
 
+export function startControllerManager(
+  folder: string,
+  server: Endpoint,
+  flags: string[],
+  from?: CondaEnvironment,
+): Promise<Daemon> {
+  const pluginFolder = `--flex-volume-plugin-dir=${path.join(folder, 'volume-plugins')}`; // or it creates one under /usr
+  return startClient('kube-controller-manager', folder, server, [pluginFolder, ...flags], from);
+}
+
+export function startScheduler(folder: string, server: Endpoint): Promise<Daemon> {
+  return startClient('kube-scheduler', folder, server, ['--leader-elect=false']);
+}
+
 /** Ready means that it accepted its flags: it may then wait for a leader Lease for as long as a test likes. */
-export async function startControllerManager(
+async function startClient(
+  program: string,
   folder: string,
   server: Endpoint,
   flags: string[],
@@ -79,17 +94,7 @@ export async function startControllerManager(
 ): Promise<Daemon> {
   const kubeconfig = path.join(folder, `kubeconfig-${randomUUID()}.json`);
   writeKubeconfig(kubeconfig, server);
-  const manager = launch(
-    'kube-controller-manager',
-    folder,
-    [
-      `--kubeconfig=${kubeconfig}`,
-      '--secure-port=0',
-      `--flex-volume-plugin-dir=${path.join(folder, 'volume-plugins')}`, // or it creates one under /usr
-      ...flags,
-    ],
-    from,
-  );
-  await manager.waitUntilReady(() => /"Starting" version=|\] Version: v/.test(manager.log()));
-  return manager;
+  const client = launch(program, folder, [`--kubeconfig=${kubeconfig}`, '--secure-port=0', ...flags], from);
+  await client.waitUntilReady(() => /"Starting[^"]*" version=|\] Version: v/.test(client.log()));
+  return client;
 }

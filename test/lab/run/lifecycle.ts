@@ -1,21 +1,17 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import fs from 'node:fs';
-import os from 'node:os';
-import path from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { installLab } from '../install/index.js';
 import { openStackCommand } from '../openstack/control.js';
 import { labOpenStack } from '../openstack.js';
-import { runFolder } from './folder.js';
+import { createRunFolder, runFolder } from './folder.js';
 import { isListening } from './ports.js';
 import { enrol } from './roster.js';
 
 /** Gets the lab ready for jest's workers, which inherit this process's variables. Returns the way to stop it. */
 export async function startLab({ withOpenStack = true } = {}): Promise<() => Promise<void>> {
   installLab();
-  process.env.OUTRIGGER_LAB_RUN = fs.mkdtempSync(path.join(os.tmpdir(), 'outrigger-lab-'));
-  for (const subfolder of ['pids', 'ports']) fs.mkdirSync(runFolder(subfolder));
+  createRunFolder();
   const stopLab = startReaper();
   try {
     const kept = process.env.OUTRIGGER_LAB_OPENSTACK;
@@ -41,7 +37,7 @@ function startReaper(): () => Promise<void> {
   };
 }
 
-async function startOpenStack(): Promise<void> {
+export async function startOpenStack(): Promise<void> {
   console.error('\nlab: starting OpenStack, which takes about a minute');
   const { program, args, env } = openStackCommand('up', runFolder('openstack'));
   const up = spawn(program, args, { env, stdio: ['ignore', process.stderr, process.stderr], detached: true });

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import database, processes, seed
+from . import database, ovn, processes, seed
 from .client_files import write_client_files
 from .config import configure
 from .files import write
@@ -36,6 +36,7 @@ def up(folder: str) -> None:
     launch(urls, "keystone", "neutron", "placement", "glance")
     if is_new:
         seed.seed_catalog(urls)
+    ovn.start_driver_agent()
     launch(urls, "octavia", "nova")  # these need the catalog and the other services while they start
     if is_new:
         tenants = seed.seed_tenants(urls)
@@ -51,7 +52,7 @@ def down(folder: str) -> None:
     if not os.path.isdir(folder):
         return
     os.chdir(folder)
-    processes.stop(SERVICES, grace=2)
+    processes.stop([*SERVICES, ovn.DRIVER_AGENT], grace=2)
     processes.stop(["mariadb"], grace=30)  # the only one that holds state
 
 

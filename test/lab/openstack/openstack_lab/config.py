@@ -2,6 +2,7 @@
 
 import os
 
+from . import ovn
 from .database import database_url
 from .files import Sections, write, write_ini
 from .settings import PASSWORD, REGION, Urls
@@ -112,7 +113,7 @@ def neutron(urls: Urls) -> None:
         ),
         "ml2_type_vxlan": dict(vni_ranges="1:1000"),
     }
-    write_ini("etc/neutron.conf", common("neutron", urls), own)
+    write_ini("etc/neutron.conf", common("neutron", urls), own, ovn.neutron_settings())
 
 
 def octavia(urls: Urls) -> None:
@@ -139,7 +140,7 @@ def octavia(urls: Urls) -> None:
             event_notifications=False,
         ),
     }
-    write_ini("etc/octavia.conf", common("octavia", urls), own)
+    write_ini("etc/octavia.conf", common("octavia", urls), own, ovn.octavia_settings())
 
 
 def placement(urls: Urls) -> None:

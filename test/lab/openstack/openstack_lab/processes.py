@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .files import write
+from .settings import OVN_FOLDER
 
 START_TIMEOUT = 300  # seconds
 
@@ -35,6 +36,7 @@ def environment() -> dict[str, str]:
         "PATH": f"{root}/usr/bin:/usr/bin:/bin",
         "HOME": f"{here}/state",
         "LANG": "C.UTF-8",
+        "OUTRIGGER_LAB_OVN": OVN_FOLDER,
         "EVENTLET_NO_GREENDNS": "yes",
         "OPENBLAS_NUM_THREADS": "1",
         "PYTHONWARNINGS": "ignore",

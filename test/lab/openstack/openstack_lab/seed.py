@@ -1,5 +1,6 @@
 """What a new lab holds. Every step can be repeated, so an interrupted start can be resumed."""
 
+from . import ovn
 from .session import Session
 from .settings import PASSWORD, REGION, SERVICES, Ids, Urls
 
@@ -46,7 +47,7 @@ def lift_quotas(urls: Urls, project: str) -> None:
 
 def seed_networks(urls: Urls) -> Ids:
     admin, lab = Session(urls, "admin"), Session(urls, "lab")
-    public = admin.ensure("neutron", "/v2.0/networks", {"name": "public", "router:external": True})
+    public = admin.ensure("neutron", "/v2.0/networks", {"name": "public", "router:external": True}, **ovn.uplink())
     admin.ensure(
         "neutron",
         "/v2.0/subnets",

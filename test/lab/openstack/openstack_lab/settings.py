@@ -1,5 +1,10 @@
 """What every part of the lab agrees on."""
 
+import os
+
+# The folder with OVN's sockets. With it, networks and load balancers carry packets.
+OVN_FOLDER = os.environ.get("OUTRIGGER_LAB_OVN", "")
+
 PASSWORD = "lab-password"
 REGION = "RegionOne"
 DB_SOCKET = "db/db.sock"  # relative, so that a long folder name cannot overflow a socket path

@@ -1,0 +1,144 @@
+import type { CloudConf } from '../../support/openstack/world.js';
+import { OpenStackWorld } from '../../support/openstack/world.js';
+import { type ControlPlane, startControlPlane } from './control-plane.js';
+import { Machine } from './machine.js';
+import type { Client } from './network.js';
+import { send, type Target } from './traffic.js';
+import { POD_PORT, podTemplate } from './workload.js';
+
+export type LabNode = Awaited<ReturnType<Cluster['addNode']>>;
+
+const PODS = '/api/v1/namespaces/default/pods';
+
+/** A cluster with real kubelets on the OVN provider. Outrigger is its only cloud controller. */
+export class Cluster extends OpenStackWorld<ControlPlane> {
+  readonly #machines: Machine[] = [];
+
+  static async start() {
+    const rig = await startControlPlane();
+    const cluster = new Cluster(rig, await rig.openStack());
+    await cluster.#admitPodTraffic();
+    return cluster;
+  }
+
+  override get cloudFlags() {
+    return [...super.cloudFlags, '--controllers', '*,kubelet-csr', '--cluster-cidr', this.rig.clusterCidr];
+  }
+
+  override configure({ LoadBalancer, ...others }: CloudConf) {
+    const ovn = { 'lb-provider': 'ovn', 'lb-method': 'SOURCE_IP_PORT', 'manage-security-groups': 'true' };
+    const Route = { 'router-id': this.openstack.ids.router };
+    return super.configure({ LoadBalancer: { ...ovn, ...LoadBalancer }, Route, ...others });
+  }
+
+  /** A server whose kubelet has registered its Node. */
+  async addNode(label: string) {
+    const server = await this.bootServer(label);
+    const { port } = await this.tenant.neutron('GET', `/ports/${server.portId}`);
+    const machine = new Machine(server.name, port, this.rig.admit(server.name));
+    this.#machines.push(machine);
+    await machine.powerOn(async () => (await this.kubectl.node(server.name)) !== undefined);
+    return { ...server, machine };
+  }
+
+  /** Nova and the machine know nothing of each other, so each of these three tells both. */
+  async stopServer({ id, machine }: LabNode) {
+    await machine.cutPower();
+    await this.tenant.nova('POST', `/servers/${id}/action`, { 'os-stop': null });
+    await this.serverReaches(id, 'SHUTOFF');
+  }
+
+  async startServer({ id, name, machine }: LabNode) {
+    await this.tenant.nova('POST', `/servers/${id}/action`, { 'os-start': null });
+    await this.serverReaches(id, 'ACTIVE');
+    await machine.powerOn(() => this.isReady(name));
+  }
+
+  async destroy({ id, machine }: LabNode) {
+    await machine.cutPower();
+    await this.destroyServer(id);
+  }
+
+  async condition(nodeName: string, type: string): Promise<string | undefined> {
+    return (await this.kubectl.node(nodeName)).status.conditions.find((each) => each.type === type)?.status;
+  }
+
+  async isReady(nodeName: string) {
+    return (await this.condition(nodeName, 'Ready')) === 'True';
+  }
+
+  /** Runs a Pod of `app` on each Node that has these labels. */
+  deploy(app: string, nodeSelector: Record<string, string> = {}) {
+    return this.kubectl.call('POST', '/apis/apps/v1/namespaces/default/daemonsets', {
+      metadata: { name: app },
+      spec: { selector: { matchLabels: { app } }, template: podTemplate(app, { nodeSelector }) },
+    });
+  }
+
+  async pods(app: string) {
+    return (await this.kubectl.call('GET', `${PODS}?labelSelector=app%3D${app}`)).items;
+  }
+
+  /** Waits until `app` has ready Pods on exactly these Nodes. */
+  runsOn(app: string, nodes: { name: string }[]) {
+    return this.until(`${app} runs on ${namesOf(nodes).join(' and ')}`, async () => {
+      const ready = (await this.pods(app)).filter(({ status }) => status.containerStatuses?.[0].ready);
+      return namesOf(ready.map(({ spec }) => ({ name: spec.nodeName }))).join() === namesOf(nodes).join();
+    });
+  }
+
+  /** The Nodes to whose Pods kube-proxy sends the Service's requests. */
+  async endpointNodes(service: string): Promise<string[]> {
+    const selector = encodeURIComponent(`kubernetes.io/service-name=${service}`);
+    const { items } = await this.kubectl.call(
+      'GET',
+      `/apis/discovery.k8s.io/v1/endpointslices?labelSelector=${selector}`,
+    );
+    const ready = items.flatMap(({ endpoints }) => endpoints ?? []).filter(({ conditions }) => conditions.ready);
+    return ready.map(({ nodeName }) => nodeName).toSorted();
+  }
+
+  /** A LoadBalancer Service for `app`. */
+  expose(name: string, app: string, { port = 80, protocol = 'TCP', ...spec }: Record<string, unknown> = {}) {
+    const ports = [{ port, protocol, targetPort: POD_PORT }];
+    return this.kubectl.createService(name, { selector: { app }, ports, ...spec });
+  }
+
+  /** Where the Service's status tells clients to go. */
+  async targetOf(name: string): Promise<Target> {
+    const address = await this.kubectl.address(name);
+    if (!address) throw new Error(`The Service ${name} has no address`);
+    const [{ port, protocol }] = (await this.kubectl.service(name)).spec.ports;
+    return { address, port, protocol };
+  }
+
+  /**
+   * The first round of requests that are all answered, or with `expected` of `none`, all lost. OVN and kube-proxy take a
+   * moment to follow their APIs. Outrigger does not run meanwhile, so waiting cannot hide work that it left undone.
+   */
+  async traffic(from: Client, to: Target, expected: 'all' | 'none' = 'all') {
+    const end = this.clock.now() + 20_000;
+    for (;;) {
+      const tally = await send(from, to);
+      if (tally.lost === (expected === 'all' ? 0 : tally.sent)) return tally;
+      if (this.clock.now() > end)
+        throw new Error(`${to.address} was to answer ${expected} from ${from.address}: ${JSON.stringify(tally)}`);
+    }
+  }
+
+  override async close() {
+    for (const machine of this.#machines) await machine.cutPower();
+    await super.close();
+  }
+
+  /** As a cluster's installer does: the default group admits its members' own addresses, and not their Pods'. */
+  async #admitPodTraffic() {
+    const [{ id }] = (await this.tenant.neutron('GET', '/security-groups?name=default')).security_groups;
+    const rule = { security_group_id: id, direction: 'ingress', remote_ip_prefix: this.rig.clusterCidr };
+    await this.tenant.neutron('POST', '/security-group-rules', { security_group_rule: rule });
+  }
+}
+
+export function namesOf(nodes: { name: string }[]): string[] {
+  return nodes.map(({ name }) => name).toSorted();
+}

@@ -1,0 +1,11 @@
+import base from '../../../jest.config.js';
+
+export default {
+  ...base,
+  rootDir: '../../..',
+  testMatch: ['<rootDir>/test/lab/data-plane/**/*.test.ts'],
+  testPathIgnorePatterns: [],
+  // Each file has a cluster of its own, and spends much of its time waiting for it.
+  maxWorkers: 3,
+  testTimeout: 600_000,
+};

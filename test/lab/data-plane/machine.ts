@@ -1,0 +1,45 @@
+import { fileURLToPath } from 'node:url';
+import type { Daemon } from '../run/daemon.js';
+import { runFolder } from '../run/folder.js';
+import { imageArchive } from './image.js';
+import { type Membership, writeMachineFiles } from './machine-files.js';
+import { connect, type NeutronPort } from './network.js';
+import { addNamespace, CONTROL_PLANE, ip, startIn } from './programs.js';
+import { unplug } from './switch.js';
+
+const INIT = fileURLToPath(new URL('machine-init', import.meta.url));
+const OWN_NAMESPACES = ['unshare', '--pid', '--kill-child', '--mount-proc', '--uts', '--ipc', '--cgroup'];
+
+/** What runs on a Nova server: containerd, a kubelet and kube-proxy, in namespaces. Nova itself runs nothing. */
+export class Machine {
+  readonly #name: string;
+  readonly #port: NeutronPort;
+  readonly #folder: string;
+  #init: Daemon | undefined;
+
+  constructor(name: string, port: NeutronPort, membership: Membership) {
+    this.#name = name;
+    this.#port = port;
+    this.#folder = runFolder('machines', name);
+    writeMachineFiles(this.#folder, membership);
+  }
+
+  /** Resolves once `hasBooted`, and throws with the machine's logs if it never does. */
+  async powerOn(hasBooted: () => Promise<boolean>): Promise<void> {
+    addNamespace(this.#name);
+    connect(this.#name, this.#port);
+    const argv = [...OWN_NAMESPACES, `--wd=${this.#folder}`, INIT, this.#name, imageArchive()];
+    this.#init = startIn(this.#name, argv, `${this.#folder}/console.log`);
+    await this.#init.waitUntilReady(hasBooted);
+  }
+
+  /** With no warning to anything on it. */
+  async cutPower(): Promise<void> {
+    const init = this.#init;
+    if (!init) return;
+    this.#init = undefined;
+    unplug(this.#port.id);
+    await init.stop();
+    ip(CONTROL_PLANE, `netns delete ${this.#name}`);
+  }
+}
