@@ -14,7 +14,8 @@ test('the functions bootstrap a cluster, and with its API server stopped, drop a
   await cluster.deploy('web');
   // With the API server down, kube-proxy cannot learn that Pods are gone. Local keeps it from sending to other Nodes'.
   await cluster.expose('web', 'web', { externalTrafficPolicy: 'Local' });
-  expect(await addToStage(cluster)).toMatchObject({ code: 0 });
+  const { code, stderr } = await addToStage(cluster);
+  if (code !== 0) throw new Error(stderr);
   closing(stage.pollQueue());
 
   await stage.tick();
