@@ -38,7 +38,8 @@ provider:
 package:
   individually: true
   excludeDevDependencies: false
-  patterns: ['!**']
+  # With '!**' alone, the framework would still walk node_modules for each function.
+  patterns: ['!**/**']
 
 functions:
   webhook:
