@@ -2,6 +2,7 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'esbuild';
+import { cachedBuild } from './build-cache.js';
 import { bundleFunction } from './bundle-function.js';
 import { sourceDigest } from './source-digest.js';
 
@@ -9,7 +10,10 @@ const define = { OUTRIGGER_BUILD: JSON.stringify(sourceDigest()) };
 
 const PARTS: Record<string, (outdir: string) => Promise<unknown>> = {
   functions: (outdir) =>
-    Promise.all(readdirSync('functions').map((file) => bundleFunction(basename(file, '.ts'), outdir, define))),
+    cachedBuild(outdir, async () => {
+      const names = readdirSync('functions').map((file) => basename(file, '.ts'));
+      return (await Promise.all(names.map((name) => bundleFunction(name, outdir, define)))).flat();
+    }),
   cli: (outdir) =>
     build({
       entryPoints: { main: 'lib/cli/main.ts', service: 'lib/deployment/service.ts' },

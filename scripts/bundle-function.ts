@@ -30,9 +30,12 @@ const leaveOutWhatIsNeverLoaded: Plugin = {
   },
 };
 
-/** Writes `<name>.cjs`, and into `<name>.chunks/` what it shares with the parts that it loads on demand, such as each cloud. */
-export async function bundleFunction(name: string, outdir: string, define: Record<string, string>): Promise<void> {
-  const { outputFiles } = await build({
+/**
+ * Writes `<name>.cjs`, and into `<name>.chunks/` what it shares with the parts that it loads on demand, such as each
+ * cloud. Resolves to the files that it read.
+ */
+export async function bundleFunction(name: string, outdir: string, define: Record<string, string>): Promise<string[]> {
+  const { outputFiles, metafile } = await build({
     entryPoints: [`functions/${name}.ts`],
     bundle: true,
     splitting: true,
@@ -48,6 +51,7 @@ export async function bundleFunction(name: string, outdir: string, define: Recor
     // Lambda's loader tries the handler's bare name first, and would import a folder of that name.
     chunkNames: `${name}.chunks/[hash]`,
     write: false,
+    metafile: true,
   });
   await Promise.all(
     outputFiles.map(async ({ path, text }) => {
@@ -65,4 +69,5 @@ export async function bundleFunction(name: string, outdir: string, define: Recor
       await writeFile(path, code);
     }),
   );
+  return Object.keys(metafile.inputs);
 }
