@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { readFile, rename, rm } from 'node:fs/promises';
+import { readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Secrets } from '../../model/ports.js';
 import { explained, makeFolderFor, unlessCode, writeDurably } from './files.js';
@@ -15,19 +15,22 @@ export class FileSecrets implements Secrets {
   }
 
   get(name: string): Promise<string | undefined> {
-    return explained(this.#stateDir, 'read', unlessCode(readFile(this.#fileOf(name), 'utf8'), 'ENOENT'));
+    return explained(this.#stateDir, 'read', () =>
+      unlessCode(() => readFileSync(this.#fileOf(name), 'utf8'), 'ENOENT'),
+    );
   }
 
   put(name: string, value: string): Promise<void> {
     const staged = join(this.#folder, `${randomUUID()}.new`);
-    const write = makeFolderFor(staged)
-      .then(() => writeDurably(staged, value))
-      .then(() => rename(staged, this.#fileOf(name)));
-    return explained(this.#stateDir, 'written', write);
+    return explained(this.#stateDir, 'written', async () => {
+      makeFolderFor(staged);
+      await writeDurably(staged, value);
+      renameSync(staged, this.#fileOf(name));
+    });
   }
 
   delete(name: string): Promise<void> {
-    return explained(this.#stateDir, 'written', rm(this.#fileOf(name), { force: true }));
+    return explained(this.#stateDir, 'written', () => rmSync(this.#fileOf(name), { force: true }));
   }
 
   #fileOf(name: string): string {

@@ -1,9 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { readdir, readFile, rename, rm } from 'node:fs/promises';
+import { existsSync, readdirSync, readFileSync, renameSync, unlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unescape } from 'node:querystring';
-import pLimit from 'p-limit';
 import { parseJson } from '../../http/json.js';
 import type { RecordKey, Store, StoredRecord } from '../../model/ports.js';
 import { recordText } from '../../model/record-size.js';
@@ -11,7 +9,6 @@ import { explained, makeFolderFor, unlessCode, writeDurably } from './files.js';
 import { FolderMutex } from './folder-mutex.js';
 
 const EXTENSION = '.json';
-const OPEN_FILES = 32;
 
 /** One file per record, replaced by a rename, so a reader needs no lock and a kill leaves the old or the new. */
 export class FileStore implements Store {
@@ -26,37 +23,39 @@ export class FileStore implements Store {
   }
 
   get(key: RecordKey): Promise<StoredRecord | undefined> {
-    return explained(this.#stateDir, 'read', read(key.id, this.#fileOf(key)));
+    return explained(this.#stateDir, 'read', () => read(key.id, this.#fileOf(key)));
   }
 
   /** A file whose name we would not have given is no record, like the copies and swap files that editors leave. */
   async list(partition: string, idPrefix: string): Promise<StoredRecord[]> {
-    const listing = unlessCode(readdir(this.#folderOf(partition)), 'ENOENT');
+    const listing = (): Promise<string[] | undefined> =>
+      unlessCode(() => readdirSync(this.#folderOf(partition)), 'ENOENT');
     const ids = ((await explained(this.#stateDir, 'read', listing)) ?? [])
       .filter((name) => name.endsWith(EXTENSION))
       .map((name) => unescape(name.slice(0, -EXTENSION.length)));
     const wanted = [...new Set(ids)].filter((id) => id.startsWith(idPrefix)).toSorted();
-    const records = await pLimit(OPEN_FILES).map(wanted, (id) => this.get({ partition, id }));
+    const records = await Promise.all(wanted.map((id) => this.get({ partition, id })));
     return records.filter((record) => record !== undefined);
   }
 
   async put(key: RecordKey, value: unknown, revision: string | undefined): Promise<boolean> {
     const text = recordText(key, value);
     return this.#ifUnchanged(key, revision, async (file, staged) => {
-      await makeFolderFor(file);
+      makeFolderFor(file);
       await writeDurably(staged, `{"revision":"${randomUUID()}","value":${text}}\n`);
-      await rename(staged, file);
+      renameSync(staged, file);
     });
   }
 
   delete(key: RecordKey, revision: string): Promise<boolean> {
-    return this.#ifUnchanged(key, revision, rename);
+    return this.#ifUnchanged(key, revision, renameSync);
   }
 
   async tryWriting(): Promise<void> {
     for (const folder of new Set([this.#folder, this.#stateDir].map(nearestExisting))) {
       const probe = join(folder, `.${randomUUID()}.new`);
-      const write = writeDurably(probe, '\n').finally(() => unlessCode(rm(probe), 'ENOENT'));
+      const write = (): Promise<void> =>
+        writeDurably(probe, '\n').finally(() => unlessCode(() => unlinkSync(probe), 'ENOENT'));
       await explained(this.#stateDir, 'written', write);
     }
   }
@@ -64,20 +63,19 @@ export class FileStore implements Store {
   #ifUnchanged(
     key: RecordKey,
     revision: string | undefined,
-    commit: (file: string, staged: string) => Promise<void>,
+    commit: (file: string, staged: string) => void | Promise<void>,
   ): Promise<boolean> {
     const file = this.#fileOf(key);
-    const write = this.#mutex.run(file, async (staged) => {
+    const write = async (staged: string): Promise<boolean> => {
       if ((await this.get(key))?.revision !== revision) return false;
       // ENOENT means that the mutex was taken from us, which is a lost race like any other.
-      return (
-        (await unlessCode(
-          commit(file, staged).then(() => true),
-          'ENOENT',
-        )) ?? false
-      );
-    });
-    return explained(this.#stateDir, 'written', write);
+      const isDone = await unlessCode(async () => {
+        await commit(file, staged);
+        return true;
+      }, 'ENOENT');
+      return isDone ?? false;
+    };
+    return explained(this.#stateDir, 'written', () => this.#mutex.run(file, write));
   }
 
   #folderOf(partition: string): string {
@@ -90,7 +88,7 @@ export class FileStore implements Store {
 }
 
 async function read(id: string, file: string): Promise<StoredRecord | undefined> {
-  const text = await unlessCode(readFile(file, 'utf8'), 'ENOENT');
+  const text = await unlessCode(() => readFileSync(file, 'utf8'), 'ENOENT');
   if (text === undefined) return undefined;
   const { revision, value } = (parseJson(text) ?? {}) as Partial<StoredRecord>;
   if (typeof revision === 'string') return { id, revision, value };

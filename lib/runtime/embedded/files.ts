@@ -1,5 +1,7 @@
-import { mkdir, open } from 'node:fs/promises';
+// Only a flush is asynchronous. The other calls are far shorter than a trip through Node's thread pool.
+import { closeSync, fdatasync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { promisify } from 'node:util';
 import { codeOf, ConfigError, messageOf } from '../../model/errors.js';
 
 const NO_RIGHTS = 'Give this user the rights to it, or choose another --state-dir.';
@@ -17,10 +19,10 @@ const FIXES: Record<string, string> = {
 export async function explained<Result>(
   stateDir: string,
   use: 'read' | 'written',
-  operation: Promise<Result>,
+  operation: () => Result | Promise<Result>,
 ): Promise<Result> {
   try {
-    return await operation;
+    return await operation();
   } catch (error) {
     const code = codeOf(error);
     if (code === undefined) throw error;
@@ -30,9 +32,12 @@ export async function explained<Result>(
 }
 
 /** Resolves to undefined if the operation fails with one of these codes. */
-export async function unlessCode<Result>(operation: Promise<Result>, ...codes: string[]): Promise<Result | undefined> {
+export async function unlessCode<Result>(
+  operation: () => Result | Promise<Result>,
+  ...codes: string[]
+): Promise<Result | undefined> {
   try {
-    return await operation;
+    return await operation();
   } catch (error) {
     if (codes.includes(codeOf(error) ?? '')) return undefined;
     throw error;
@@ -41,15 +46,15 @@ export async function unlessCode<Result>(operation: Promise<Result>, ...codes: s
 
 /** Flushed to disk, so that a rename of it survives a power cut with its content. */
 export async function writeDurably(file: string, text: string): Promise<void> {
-  const handle = await open(file, 'w', 0o600);
+  const descriptor = openSync(file, 'w', 0o600);
   try {
-    await handle.writeFile(text);
-    await handle.datasync();
+    writeFileSync(descriptor, text);
+    await promisify(fdatasync)(descriptor);
   } finally {
-    await handle.close();
+    closeSync(descriptor);
   }
 }
 
-export async function makeFolderFor(file: string): Promise<void> {
-  await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+export function makeFolderFor(file: string): void {
+  mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, readdir, rename, rm, stat } from 'node:fs/promises';
+import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { SECOND } from '../../model/clock.js';
@@ -60,7 +60,7 @@ export class FolderMutex {
       });
     const ended = stage.then(async (folder) => {
       await Promise.all(turn.results);
-      await rm(folder, { recursive: true, force: true });
+      rmSync(folder, { recursive: true, force: true });
     });
     const turn: Turn = { subjects: new Set(), results: [], stage, ended };
     this.#lastEnd = ended.catch(() => undefined);
@@ -71,32 +71,35 @@ export class FolderMutex {
   async #acquire(): Promise<string> {
     const name = `${localProcesses.self}~${randomUUID()}`;
     const bid = join(this.#folder, name);
-    await mkdir(join(bid, name), { recursive: true, mode: 0o700 });
-    if (!this.#tidied) await this.#removeLeftovers();
+    mkdirSync(join(bid, name), { recursive: true, mode: 0o700 });
+    if (!this.#tidied) this.#removeLeftovers();
     for (;;) {
       const won = await unlessCode(
-        rename(bid, this.#held).then(() => true),
+        () => {
+          renameSync(bid, this.#held);
+          return true;
+        },
         'ENOTEMPTY',
         'EEXIST',
       );
       if (won) return join(this.#held, name);
-      for (const holder of await readdir(this.#held)) await this.#evictIfStuck(holder);
+      for (const holder of readdirSync(this.#held)) await this.#evictIfStuck(holder);
       await setTimeout(POLL_MS);
     }
   }
 
   async #evictIfStuck(holder: string): Promise<void> {
-    const held = await unlessCode(stat(this.#held), 'ENOENT');
+    const held = statSync(this.#held, { throwIfNoEntry: false });
     if (!isGone(holder) && Math.abs(Date.now() - (held?.ctimeMs ?? Date.now())) < STUCK_AFTER_MS) return;
     const discarded = join(this.#folder, `${localProcesses.self}~${randomUUID()}`);
-    await unlessCode(rename(join(this.#held, holder), discarded), 'ENOENT');
-    await rm(discarded, { recursive: true, force: true });
+    await unlessCode(() => renameSync(join(this.#held, holder), discarded), 'ENOENT');
+    rmSync(discarded, { recursive: true, force: true });
   }
 
-  async #removeLeftovers(): Promise<void> {
+  #removeLeftovers(): void {
     this.#tidied = true;
-    for (const name of await readdir(this.#folder)) {
-      if (isGone(name)) await rm(join(this.#folder, name), { recursive: true, force: true });
+    for (const name of readdirSync(this.#folder)) {
+      if (isGone(name)) rmSync(join(this.#folder, name), { recursive: true, force: true });
     }
   }
 }
