@@ -10,6 +10,7 @@ export default {
   moduleNameMapper: { '/current-rig\\.js$': '<rootDir>/test/lab/rig.ts', ...base.moduleNameMapper },
   globalSetup: '<rootDir>/test/lab/run/global-setup.js',
   globalTeardown: '<rootDir>/test/lab/run/global-teardown.js',
+  testSequencer: '<rootDir>/test/support/longest-first.js',
   // A test spends much of its time waiting for a server.
   maxWorkers: 3,
   // `npm run test:lab:slow` runs the rest.
