@@ -1,5 +1,3 @@
-import { generate } from 'selfsigned';
-
 const YEAR = 365 * 24 * 60 * 60 * 1000;
 
 interface Certificate {
@@ -11,10 +9,17 @@ let cached: Promise<Certificate> | undefined;
 
 /** Self-signed for 127.0.0.1 and localhost, and usable as its own CA by Node and by Go. */
 export function loopbackCertificate(): Promise<Certificate> {
-  return (cached ??= generateCertificate());
+  const shared = process.env.OUTRIGGER_TEST_CERTIFICATE;
+  return (cached ??= shared ? Promise.resolve(JSON.parse(shared)) : generateCertificate());
+}
+
+/** Spares the processes that this one starts from loading the generator, which is slow. */
+export async function shareCertificate(): Promise<void> {
+  process.env.OUTRIGGER_TEST_CERTIFICATE = JSON.stringify(await generateCertificate());
 }
 
 async function generateCertificate(): Promise<Certificate> {
+  const { generate } = await import('selfsigned');
   // TLS checks validity against the wall clock, not the injected one.
   const now = Date.now();
   const pems = await generate([{ name: 'commonName', value: 'localhost' }], {

@@ -6,6 +6,8 @@ import { startNode } from './processes.js';
 
 /** Nothing listens there. */
 export const NO_AWS = 'http://127.0.0.1:9';
+/** The framework takes seconds to compile its schema, and names the result after the schema's hash. */
+const SCHEMA_CACHE = resolve('node_modules/.cache/outrigger');
 
 export function temporaryFolder(name: string) {
   const folder = mkdtempSync(join(tmpdir(), `outrigger-${name}-`));
@@ -30,6 +32,12 @@ export function checkout() {
 /** Runs the `serverless` that `npx` would find from that folder, against an emulator or against nothing. */
 export function serverlessIn(folder: string, endpoint = NO_AWS, installedIn = folder) {
   const program = join(installedIn, 'node_modules/.bin/serverless');
-  return (...args: string[]) =>
-    startNode([program, ...args], { HOME: folder, AWS_ENDPOINT_URL: endpoint }, folder).exited;
+  const env = {
+    HOME: folder,
+    AWS_ENDPOINT_URL: endpoint,
+    SLS_SCHEMA_CACHE_BASE_DIR: SCHEMA_CACHE,
+    // moto finishes a stack at once, and the framework would wait 5 s before each look.
+    SLS_AWS_MONITORING_FREQUENCY: '250',
+  };
+  return (...args: string[]) => startNode([program, ...args], env, folder).exited;
 }

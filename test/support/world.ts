@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { runCli } from '../../lib/cli/program.js';
 import { messageOf } from '../../lib/model/errors.js';
 import { ApiClient } from './api-client.js';
 import { Kubectl } from './kubectl.js';
+import { MEMORY_FOLDER } from './memory-folder.js';
 import { type Outgoing, recordOutgoing } from './outgoing.js';
 import type { Rig } from './rig.js';
 
@@ -15,7 +15,7 @@ export abstract class World<OfRig extends Rig = Rig> {
   readonly clock;
   readonly api = new ApiClient();
   readonly kubectl: Kubectl;
-  readonly folder = mkdtempSync(join(tmpdir(), 'outrigger-'));
+  readonly folder = mkdtempSync(join(MEMORY_FOLDER, 'outrigger-'));
   readonly stateDir = join(this.folder, 'state');
   readonly kubeconfig: string;
   /** The lab's clouds are shared between tests, so names there must not repeat. */
