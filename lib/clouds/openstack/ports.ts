@@ -55,7 +55,11 @@ export function portUpdate(port: Port, fields: Partial<Port>): Call {
   };
 }
 
-/** Neutron's times are UTC, and not all say so. */
 export function createdAt({ created_at }: Port): number {
-  return created_at ? Date.parse(created_at.replace(/Z?$/, 'Z')) : -Infinity;
+  return timeOf(created_at) ?? -Infinity;
+}
+
+/** Neutron's and Octavia's times are UTC, and not all say so. */
+export function timeOf(text: string | undefined): number | undefined {
+  return text ? Date.parse(text.replace(/Z?$/, 'Z')) : undefined;
 }

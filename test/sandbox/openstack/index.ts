@@ -14,6 +14,7 @@ import { Servers } from './nova/servers.js';
 import { LATEST_MINOR } from './octavia/features.js';
 import { octaviaApi, octaviaVersions } from './octavia/index.js';
 import { ZONE } from './octavia/load-balancers.js';
+import type { OvnOptions } from './octavia/ovn/index.js';
 import { OctaviaState } from './octavia/state.js';
 import { Timeline } from './timeline.js';
 
@@ -33,6 +34,8 @@ export interface OpenStackOptions {
   tls?: ServerOptions['tls'];
   /** The x of Octavia's API version 2.x. Default: the lab's. */
   octaviaMinor?: number;
+  /** Default: the lab's release of the provider, with 100 ms for a job. */
+  ovn?: Partial<OvnOptions>;
   /** Neutron extensions to leave out. */
   lacking?: ('extraroute' | 'extraroute-atomic' | 'security-group')[];
   /** Adds a key manager, and with it TLS termination. The lab has neither. */
@@ -88,6 +91,7 @@ export async function startOpenStack(options: OpenStackOptions): Promise<Sandbox
     minor,
     hasCertificate,
     tenantsFailOver: lenientPolicy,
+    ovn: { isCurrent: false, jobMs: 100, ...options.ovn },
   });
   networking.floatingIps.tenantsChooseAddresses = lenientPolicy;
   const ids = { ...networking.seed(identity.tenant.projectId), flavor: servers.flavorId, image: servers.imageId };

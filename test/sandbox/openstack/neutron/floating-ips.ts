@@ -49,6 +49,8 @@ export class FloatingIps extends Collection<FloatingIp> {
   /** Per project. */
   quota = Infinity;
   tenantsChooseAddresses = false;
+  /** Called when one gets a port that it did not have. */
+  onAttach?: (floatingIp: FloatingIp) => void;
 
   create(projectId: string, body: unknown): FloatingIp {
     const { networks, subnets } = this.networking;
@@ -74,6 +76,7 @@ export class FloatingIps extends Collection<FloatingIp> {
     const association = this.associate(projectId, address, fields);
     const floatingIp = this.add(projectId, { ...fields, ...address, ...association, status: 'DOWN' });
     subnets.reserve(subnet.id, address.floating_ip_address);
+    if (floatingIp.port_id) this.onAttach?.(floatingIp);
     return floatingIp;
   }
 
@@ -81,7 +84,9 @@ export class FloatingIps extends Collection<FloatingIp> {
   override update(floatingIp: FloatingIp, body: unknown, projectId: string): void {
     const fields = parseBody(body, 'floatingip', updateSchema);
     const onlyDescription = Object.keys(fields).join() === 'description';
+    const formerPortId = floatingIp.port_id;
     this.change(floatingIp, { ...fields, ...(!onlyDescription && this.associate(projectId, floatingIp, fields)) });
+    if (floatingIp.port_id && floatingIp.port_id !== formerPortId) this.onAttach?.(floatingIp);
   }
 
   delete({ id, floating_network_id, floating_ip_address }: FloatingIp): void {

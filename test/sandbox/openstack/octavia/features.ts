@@ -2,7 +2,7 @@ import { isObject } from '../../json.js';
 import { octaviaError } from './errors.js';
 import type { Listener, LoadBalancer, Monitor, Pool } from './model.js';
 
-/** What older APIs and the OVN provider refuse. The lab has neither, so this follows their documentation. */
+/** What older APIs and the OVN provider refuse, by their documentation and the provider's source. */
 
 export const LATEST_MINOR = 26;
 

@@ -63,6 +63,8 @@ export function addLoadBalancerRoutes(router: Router<Call>, state: OctaviaState)
     const loadBalancer = state.loadBalancer(call, id);
     if (!state.options.tenantsFailOver) throw notAllowed();
     requireStatus(loadBalancer, ['ACTIVE', 'ERROR']);
+    if (loadBalancer.provider === 'ovn')
+      throw unsupportedBy('ovn', 'OVN provider does not support loadbalancer failover');
     state.mark([loadBalancer], 'PENDING_UPDATE');
     state.timeline.after(state.options.buildMs, () => finishBuild(state, loadBalancer));
     return { status: 202 };
@@ -98,6 +100,8 @@ function create(state: OctaviaState, call: Call): LoadBalancer {
   if ((fields.availability_zone ?? ZONE) !== ZONE) throw validationFailure('Invalid availability zone.');
   if (state.ownedBy(call).length >= state.quota)
     throw octaviaError(403, 'Quota has been met for resources: Load Balancer');
+  if (fields.provider === 'ovn' && fields.vip_port_id && !state.ovn.options.isCurrent)
+    throw octaviaError(500, "Provider 'ovn' reports error: IP address already allocated in subnet");
 
   const entity = state.newEntity(call.projectId);
   const loadBalancer = {
@@ -110,7 +114,8 @@ function create(state: OctaviaState, call: Call): LoadBalancer {
   // As really, the VIP port is left behind if a child is refused.
   populate(state, loadBalancer, { listeners, pools });
   state.loadBalancers.set(loadBalancer.id, loadBalancer);
-  state.timeline.after(state.options.buildMs, () => finishBuild(state, loadBalancer));
+  if (state.runsOnOvn(loadBalancer)) state.ovn.build(loadBalancer);
+  else state.timeline.after(state.options.buildMs, () => finishBuild(state, loadBalancer));
   return loadBalancer;
 }
 

@@ -53,6 +53,7 @@ export function addMemberRoutes(router: Router<Call>, state: OctaviaState): void
     const fields = parseBody(call.body, 'member', memberPost);
     const [loadBalancer, pool] = locatePool(call, poolId);
     state.requireMutable(loadBalancer, pool);
+    state.ovn.checkMembers(loadBalancer, pool, [fields]);
     const created = addMembers(state, pool, [fields]);
     state.begin(loadBalancer, { pool, created });
     return { status: 201, body: { member: created[0] } };
@@ -102,6 +103,7 @@ function replaceMembers(state: OctaviaState, call: Call, loadBalancer: LoadBalan
   const sent = (call.body as { members: object[] }).members;
   state.requireMutable(loadBalancer, pool);
   if (wanted.length === 0 && pool.members.length === 0) return;
+  state.ovn.checkMembers(loadBalancer, pool, wanted);
 
   const existing = new Map(pool.members.map((member) => [endpointOf(member), member]));
   const created = addMembers(

@@ -4,6 +4,7 @@ import type { Networking } from '../neutron/networking.js';
 import type { Timeline } from '../timeline.js';
 import { immutable, notAllowed, notFound } from './errors.js';
 import { listenersOf, type Entity, type LoadBalancer, type Pool, type ProvisioningStatus } from './model.js';
+import { type OvnOptions, OvnProvider } from './ovn/index.js';
 
 export type OctaviaFault = 'provisioning-fails' | 'children-stay-pending';
 
@@ -16,6 +17,7 @@ export interface OctaviaOptions {
   /** Missing where there is no key manager, and so no TLS termination. */
   hasCertificate?: (reference: string) => boolean;
   tenantsFailOver: boolean;
+  ovn: OvnOptions;
 }
 
 export interface Work {
@@ -31,6 +33,7 @@ export class OctaviaState {
   readonly loadBalancers = new Map<string, LoadBalancer>();
   /** Each fault hits the load balancers whose name contains its text. */
   readonly faults = new Map<OctaviaFault, string>();
+  readonly ovn: OvnProvider;
   readonly flavorId = randomUUID();
   /** Per project. */
   quota = Infinity;
@@ -42,7 +45,9 @@ export class OctaviaState {
     readonly timeline: Timeline,
     readonly networking: Networking,
     readonly options: OctaviaOptions,
-  ) {}
+  ) {
+    this.ovn = new OvnProvider(this, options.ovn);
+  }
 
   newEntity(projectId: string): Entity {
     const id = randomUUID();
@@ -103,12 +108,22 @@ export class OctaviaState {
     this.mark([...parents, ...updated], 'PENDING_UPDATE');
     for (const entity of created) entity.provisioning_status = 'PENDING_CREATE';
     this.mark(deleted, 'PENDING_DELETE');
+    if (this.runsOnOvn(loadBalancer)) return this.ovn.run(loadBalancer, { pool, created, updated, deleted });
     this.timeline.after(this.options.updateMs, () => {
       const fails = this.suffers(loadBalancer, 'provisioning-fails');
       this.mark(parents, 'ACTIVE');
       this.mark([...created, ...updated], fails ? 'ERROR' : 'ACTIVE');
-      removeChildren(loadBalancer, new Set(deleted));
+      this.remove(loadBalancer, deleted);
     });
+  }
+
+  /** Work that is made to fail does so in the same way on every provider. */
+  runsOnOvn(loadBalancer: LoadBalancer): boolean {
+    return loadBalancer.provider === 'ovn' && !this.suffers(loadBalancer, 'provisioning-fails');
+  }
+
+  remove(loadBalancer: LoadBalancer, children: Entity[]): void {
+    removeChildren(loadBalancer, new Set(children));
   }
 
   mark(entities: Entity[], status: ProvisioningStatus): void {

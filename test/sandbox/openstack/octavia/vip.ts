@@ -5,7 +5,7 @@ import type { Port } from '../neutron/ports.js';
 import { octaviaError, validationFailure } from './errors.js';
 import type { Entity, LoadBalancer, Vip } from './model.js';
 
-type WantedVip = { [Field in keyof Vip]?: string | null };
+type WantedVip = { [Field in keyof Vip]?: string | null } & Pick<LoadBalancer, 'provider'>;
 
 const OWNER = 'Octavia';
 
@@ -35,24 +35,26 @@ export function allocateVip(networking: Networking, loadBalancer: Entity, wanted
 }
 
 /** A port that the user supplied stays. */
-export function releaseVip({ ports }: Networking, { vip_port_id }: LoadBalancer): void {
-  if (ports.byId(vip_port_id)?.device_owner === OWNER) ports.unplug(vip_port_id);
+export function releaseVip({ ports }: Networking, { id, vip_port_id }: LoadBalancer): void {
+  const port = ports.byId(vip_port_id);
+  if (port?.device_owner === OWNER || port?.name === `ovn-lb-vip-${id}`) ports.unplug(vip_port_id);
 }
 
 function createPort(networking: Networking, { id, project_id }: Entity, wanted: WantedVip): Port {
   const subnet = chooseSubnet(networking, project_id, wanted);
+  const marks =
+    wanted.provider === 'ovn'
+      ? { name: `ovn-lb-vip-${id}` }
+      : { name: `octavia-lb-${id}`, admin_state_up: false, device_id: `lb-${id}`, device_owner: OWNER };
   try {
     return networking.ports.plug(project_id, {
-      name: `octavia-lb-${id}`,
+      ...marks,
       network_id: subnet.network_id,
-      admin_state_up: false,
-      device_id: `lb-${id}`,
-      device_owner: OWNER,
       fixed_ips: [{ subnet_id: subnet.id, ip_address: wanted.vip_address ?? undefined }],
     });
   } catch (error) {
     throw error instanceof NeutronError
-      ? octaviaError(500, `Provider 'amphora' reports error: ${error.explanation}`)
+      ? octaviaError(500, `Provider '${wanted.provider}' reports error: ${error.explanation}`)
       : error;
   }
 }

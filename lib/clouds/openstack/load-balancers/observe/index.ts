@@ -7,6 +7,7 @@ import { lackOf } from '../plan/capabilities.js';
 import type { Desired } from '../plan/desired.js';
 import { staysAsItIs } from '../plan/listeners.js';
 import { hasOurTags, isAnotherClusters } from '../plan/names.js';
+import { isOvn } from '../plan/ovn/provider.js';
 import {
   type FloatingIp,
   heldLoadBalancerIds,
@@ -21,6 +22,7 @@ import {
   ENTRY_KEYS,
 } from '../plan/resources.js';
 import { publishedAddresses } from '../plan/status.js';
+import { findBackendSubnets } from './backend-subnets.js';
 import type { Inventory } from './inventory.js';
 import { placeVip, unseenSubnet } from './placement.js';
 import { findStrayPorts } from './stray-ports.js';
@@ -46,6 +48,8 @@ export interface Found {
   memberSubnetMisfits?: boolean;
   /** The rest is looked up only where it is needed, and the configuration leaves it open. */
   nodeSubnetId?: string;
+  /** By address. OVN looks for each member on the subnet that it is given. */
+  backendSubnets?: ReadonlyMap<string, string>;
   memberCidr?: string;
   externalNetworkId?: string;
   floatingSubnetIds?: string[];
@@ -91,13 +95,19 @@ export async function observeService(desired: Desired, inventory: Inventory, oct
   );
   const mayCreate = wanted && !candidates.some((each) => isInUseBy(desired, each));
   const memberSubnet = wanted ? await findMemberSubnet(desired, usable, mayCreate, inventory) : {};
-  const [vipNetwork, strayPorts] = await Promise.all([
+  const leavesSubnetsOpen = wanted && (!desired.namesMemberSubnet || memberSubnet.memberSubnetMisfits);
+  const mayWriteOvnMembers =
+    (mayCreate && isOvn({ provider: desired.conf['lb-provider'] })) ||
+    loadBalancers.some((each) => isOvn(each) && each.children && !isBusy(each));
+  const [vipNetwork, strayPorts, backendSubnets] = await Promise.all([
     mayCreate ? observeVipNetwork(desired, memberSubnet.nodeSubnetId, inventory) : undefined,
     findStrayPorts(desired, inventory),
+    leavesSubnetsOpen && mayWriteOvnMembers ? findBackendSubnets(desired, inventory) : undefined,
   ]);
   return {
     vipNetwork,
     strayPorts,
+    backendSubnets,
     octaviaMinor,
     loadBalancers,
     floatingIps,
@@ -217,7 +227,7 @@ async function observeVipNetwork(
   const { memberSubnetId, vipSubnetId, vipPortId } = desired;
   const [vip, vipPorts] = await Promise.all([
     placeVip(desired, inventory, nodeSubnetId),
-    vipPortId ? [] : inventory.vipPorts(),
+    vipPortId ? [] : inventory.vipPorts(desired.conf['lb-provider']),
   ]);
   const isUnseen =
     memberSubnetId && (vipPortId || memberSubnetId !== vipSubnetId) && !(await inventory.subnet(memberSubnetId));

@@ -3,6 +3,7 @@ import { once } from '../../../../model/collections.js';
 import { unlessNotFound } from '../../../../model/errors.js';
 import { listWhere, type Port } from '../../ports.js';
 import type { ServiceName, Session } from '../../session.js';
+import { isOvn } from '../plan/ovn/provider.js';
 import type {
   Children,
   FloatingIp,
@@ -15,6 +16,7 @@ import type {
   SecurityGroup,
   Subnet,
 } from '../plan/resources.js';
+import { loadBalancerIdOf } from '../plan/stray-ports.js';
 
 /** For more Services than this, one list of each kind is cheaper than a filtered one for each Service. */
 const LIST_ALL_ABOVE = 3;
@@ -98,9 +100,14 @@ export class Inventory {
     );
   }
 
-  /** Those that Octavia made for the project's VIPs. */
-  async vipPorts(): Promise<Port[]> {
-    return this.#list('Neutron', '/ports', 'ports', { project_id: await this.projectId(), device_owner: 'Octavia' });
+  /** Those that were made for the project's VIPs. OVN, which a blank provider may be, marks its own only by name. */
+  async vipPorts(provider: string): Promise<Port[]> {
+    const filter = provider && !isOvn({ provider }) ? { device_owner: 'Octavia' } : {};
+    const ports = await this.#list<Port>('Neutron', '/ports', 'ports', {
+      project_id: await this.projectId(),
+      ...filter,
+    });
+    return ports.filter((port) => loadBalancerIdOf(port) !== undefined);
   }
 
   port(id: string): Promise<Port | undefined> {

@@ -1,12 +1,14 @@
 import { RequestError } from '../../../../model/errors.js';
 import type { Port } from '../../ports.js';
 import type { Desired } from '../plan/desired.js';
-import { appearedWith, ownedStrayPortIds, unsuccessfulCreate } from '../plan/stray-ports.js';
+import { appearedWith, loadBalancerIdOf, ownedStrayPortIds, unsuccessfulCreate } from '../plan/stray-ports.js';
 import type { Inventory } from './inventory.js';
 
 export async function findStrayPorts(desired: Desired, inventory: Inventory): Promise<Port[]> {
   const sent = unsuccessfulCreate(desired);
-  const fresh = sent ? (await inventory.vipPorts()).filter((port) => appearedWith(sent, port)) : [];
+  const fresh = sent
+    ? (await inventory.vipPorts(desired.conf['lb-provider'])).filter((port) => appearedWith(sent, port))
+    : [];
   const strays = [...new Set([...ownedStrayPortIds(desired), ...fresh.map(({ id }) => id)])].map(async (id) => {
     const port = fresh.find((each) => each.id === id) ?? (await inventory.port(id));
     return port && (await isUnused(port, inventory)) ? [port] : [];
@@ -14,9 +16,10 @@ export async function findStrayPorts(desired: Desired, inventory: Inventory): Pr
   return (await Promise.all(strays)).flat();
 }
 
-async function isUnused({ id, name, device_id }: Port, inventory: Inventory): Promise<boolean> {
-  const loadBalancerId = /^lb-(.+)$/.exec(device_id)?.[1];
-  if (!loadBalancerId || name !== `octavia-lb-${loadBalancerId}`) return false;
+async function isUnused(port: Port, inventory: Inventory): Promise<boolean> {
+  const { id } = port;
+  const loadBalancerId = loadBalancerIdOf(port);
+  if (!loadBalancerId) return false;
   try {
     if (await inventory.loadBalancers.byId(loadBalancerId)) return false;
   } catch (error) {

@@ -15,6 +15,8 @@ export interface ListenerInput {
   /** The load balancer is not the Service's, so its listeners carry the proof of ownership themselves. */
   isGuest: boolean;
   nodeSubnetId?: string;
+  /** Set if the load balancer's provider is OVN. A backend's own subnet beats the configuration's. */
+  ovn?: { backendSubnets?: ReadonlyMap<string, string> };
 }
 
 export function listenerBody({ desired, name, isGuest }: ListenerInput, port: DesiredPort): object {
@@ -54,7 +56,7 @@ export function monitorBody({ name }: ListenerInput, { index, monitor }: Desired
 
 /** The Nodes' subnet stands in only when the configuration names no network for the VIP. */
 export function memberBodies(
-  { desired, nodeSubnetId }: Pick<ListenerInput, 'desired' | 'nodeSubnetId'>,
+  { desired, nodeSubnetId, ovn }: Pick<ListenerInput, 'desired' | 'nodeSubnetId' | 'ovn'>,
   { nodePort, monitorPort, members }: DesiredPort,
 ): MemberSpec[] {
   if (nodePort === undefined) return [];
@@ -64,7 +66,7 @@ export function memberBodies(
     name: isSerial ? `member_${nodeName}_${address}_${nodePort}`.slice(0, 255) : nodeName,
     address,
     protocol_port: nodePort,
-    subnet_id,
+    subnet_id: ovn?.backendSubnets?.get(address) ?? subnet_id,
     monitor_port: monitorPort,
   }));
 }
@@ -97,7 +99,8 @@ export function populatedListeners(listenerInput: ListenerInput): object[] {
     default_pool: {
       ...poolBody(listenerInput, port),
       members: memberBodies(listenerInput, port),
-      healthmonitor: monitorBody(listenerInput, port),
+      // OVN's provider 3.0.0 would skip it, and no write could then mend or remove it.
+      healthmonitor: listenerInput.ovn ? undefined : monitorBody(listenerInput, port),
     },
   }));
 }

@@ -8,6 +8,7 @@ import { bareLoadBalancerBody, populatedListeners, vipFields } from './bodies.js
 import { type Desired, requestedVip } from './desired.js';
 import { FloatingIps } from './floating-ips.js';
 import { type PlanInput, type PlanResult } from './input.js';
+import { isOvn, vipPortProblem } from './ovn/provider.js';
 import { floatingIpOn } from './ownership.js';
 import { REPLACED_VIP, ENTRY_KEYS } from './resources.js';
 import { stillValid } from './status.js';
@@ -21,6 +22,7 @@ const SHORTEST_UDP_DELAY = 3;
 /** The plan for a Service that wants a load balancer and has none. */
 export function planCreation(input: PlanInput): PlanResult {
   const { desired, found, attachments } = input;
+  const provider = desired.conf['lb-provider'];
   const floatingIps = new FloatingIps(input, []);
   const ingress = stillValid(desired, [
     ...(desired.internal ? [] : floatingIps.usable.map((each) => each.floating_ip_address)),
@@ -33,6 +35,7 @@ export function planCreation(input: PlanInput): PlanResult {
     ...desired.problems.map(({ message }) => message),
     ...(found.vipNetwork?.problems ?? []),
     monitorProblem(desired) ?? [],
+    vipPortProblem(desired, { provider, vip_port_id: desired.vipPortId }) ?? [],
     floatingIps.problemWithRequest(undefined) ?? [],
     found.annotatedIsMissing && !hasHadOne(desired) ? pointsAtNothing(desired) : [],
   ].flat();
@@ -59,6 +62,7 @@ export function planCreation(input: PlanInput): PlanResult {
     steps: [creation(input, isBare)],
     follows: [
       ...(isBare ? ['create its listeners, pools and members, one by one'] : []),
+      ...(isOvn({ provider }) && desired.ports.some(({ monitor }) => monitor) ? ['create its health monitors'] : []),
       ...(desired.internal ? [] : ['attach a floating IP']),
       ...(conf['manage-security-groups'] ? ["open the Nodes' ports with a security group"] : []),
       'publish its address',
@@ -90,9 +94,11 @@ function vipAddressOf(desired: Desired): string | undefined {
   return requestedVip(desired) ?? (formerVip || undefined);
 }
 
-function creation({ desired, found: { vipNetwork, nodeSubnetId }, now }: PlanInput, isBare: boolean): Step {
+function creation({ desired, found, now }: PlanInput, isBare: boolean): Step {
+  const { vipNetwork, nodeSubnetId, backendSubnets } = found;
   const { names, ports, notes } = desired;
-  const listenerInput = { desired, name: names.loadBalancer, isGuest: false, nodeSubnetId };
+  const ovn = isOvn({ provider: desired.conf['lb-provider'] }) ? { backendSubnets } : undefined;
+  const listenerInput = { desired, name: names.loadBalancer, isGuest: false, nodeSubnetId, ovn };
   const vip = vipFields(listenerInput, vipNetwork?.vipSubnetId);
   const body = {
     ...bareLoadBalancerBody(listenerInput),

@@ -3,10 +3,14 @@ import { unavailable } from '../../../../model/cloud.js';
 import type { Event } from '../../../../model/plan.js';
 import { syncFailed } from '../../../shared/conditions.js';
 import { LOAD_BALANCER_ADDRESS, LOAD_BALANCER_ID } from '../../annotations.js';
+import type { ListenerInput } from './bodies.js';
 import { FloatingIps } from './floating-ips.js';
-import { type PlanInput, type PlanResult, waitingFor } from './input.js';
+import type { PlanInput, PlanResult } from './input.js';
 import { childSteps, portConflicts, safeChildSteps } from './listeners.js';
 import { hasOurTags } from './names.js';
+import { awaitJobs, waitingOrStuck } from './ovn/jobs.js';
+import { listenerProblems, type MonitorPlan, planOvnMonitors } from './ovn/monitors.js';
+import { isOvn, vipPortProblem } from './ovn/provider.js';
 import { floatingIpOn, listenersOf, poolOf, type Attachment } from './ownership.js';
 import { planLeaving } from './removal.js';
 import { nextStep, planOtherFamily, planRescue } from './repairs.js';
@@ -35,14 +39,15 @@ export function homesOf({ attachments }: PlanInput, attachment: Attachment | und
 export function problemsOn(input: PlanInput, attachment: Attachment): string[] {
   const { desired, found } = input;
   const floatingIps = new FloatingIps(input, homesOf(input, attachment));
+  const attached = floatingIpOn(attachment.loadBalancer, found);
   return [
     ...desired.problems.map(({ message }) => message),
     ...admissionProblems(desired, attachment),
     ...portConflicts(desired, attachment),
+    ...listenerProblems(input, attachment),
     exposureProblem(input, attachment) ?? [],
-    (attachment.role === 'owner'
-      ? floatingIps.problemWithRequest(floatingIpOn(attachment.loadBalancer, found))
-      : undefined) ?? [],
+    (attachment.role === 'owner' ? floatingIps.problemWithRequest(attached) : undefined) ?? [],
+    (attached ? undefined : vipPortProblem(desired, attachment.loadBalancer)) ?? [],
   ].flat();
 }
 
@@ -57,14 +62,19 @@ export function planEnsure(input: PlanInput, attachment: Attachment): PlanResult
   const isActive = loadBalancer.provisioning_status === 'ACTIVE';
   // Its pools are not read yet.
   const isNew = loadBalancer.provisioning_status === 'PENDING_CREATE';
-  const pending = octaviaSteps(input, attachment, isValid);
+  const listenerInput = listenerInputFor(input, attachment);
+  const monitors = planOvnMonitors(input, listenerInput, attachment, isValid);
+  const pending = octaviaSteps(listenerInput, attachment, monitors, isValid);
+  const active = isActive ? planActive(input, attachment, pending) : undefined;
+  // OVN hears of a floating IP once, and loses it if it is still writing its own records of the load balancer.
+  const takesAddress = isOvn(loadBalancer)
+    ? active !== undefined && !active.steps && active.condition?.state !== 'waiting'
+    : isActive || isNew;
   // The public side opens only once everything that is to be closed is closed.
-  const mayOpen = isValid && (isActive || isNew) && !pending.some(({ purpose }) => purpose === 'closes');
+  const mayOpen = isValid && takesAddress && !pending.some(({ purpose }) => purpose === 'closes');
   const addressPlan = planAddress(input, attachment, mayOpen);
-  const octavia = isActive
-    ? nextStep(pending, input, loadBalancer.id)
-    : planInactive(input, attachment, addressPlan.valid);
-  const group = planSecurityGroup(desired, found, loadBalancer.provider === 'ovn');
+  const octavia = active ?? planInactive(input, attachment, addressPlan.valid);
+  const group = planSecurityGroup(desired, found, isOvn(loadBalancer));
   const groupSteps = isValid || found.securityGroups.length > 0 ? group.steps : [];
 
   const condition = isValid || isBusy(loadBalancer) ? octavia.condition : syncFailed(problems.join(' '));
@@ -106,7 +116,7 @@ export function planEnsure(input: PlanInput, attachment: Attachment): PlanResult
     portEdits: group.portEdits,
     follows: isNew ? [] : pending.filter((step) => step.operation !== inOctavia[0]?.operation).map(describeStep),
     condition: condition ?? leaving.condition,
-    notes: octavia.notes,
+    notes: { ...octavia.notes, ...leaving.notes },
     ingress,
     annotations: annotate
       ? { [LOAD_BALANCER_ID]: loadBalancer.id, [LOAD_BALANCER_ADDRESS]: address ?? null }
@@ -115,24 +125,34 @@ export function planEnsure(input: PlanInput, attachment: Attachment): PlanResult
       ...addressPlan.warnings,
       ...(desired.awaitsAddresses && isActive ? [NO_ADDRESSES] : []),
       ...disabledWarnings(attachment),
+      ...(octavia.condition?.state === 'waiting' ? [] : monitors.warnings),
       ...statusWarnings(desired, ingress),
       ...doubtful.map(duplicateWarning),
     ],
   };
 }
 
-function octaviaSteps({ desired, found }: PlanInput, attachment: Attachment, isValid: boolean): Step[] {
+function listenerInputFor({ desired, found }: PlanInput, { name, role, loadBalancer }: Attachment): ListenerInput {
+  const { nodeSubnetId, backendSubnets } = found;
+  const ovn = isOvn(loadBalancer) ? { backendSubnets } : undefined;
+  return { desired, name, isGuest: role !== 'owner', nodeSubnetId, ovn };
+}
+
+function octaviaSteps(
+  listenerInput: ListenerInput,
+  attachment: Attachment,
+  { first, last }: MonitorPlan,
+  isValid: boolean,
+): Step[] {
   if (!attachment.loadBalancer.children) return [];
-  const listenerInput = {
-    desired,
-    name: attachment.name,
-    isGuest: attachment.role !== 'owner',
-    nodeSubnetId: found.nodeSubnetId,
-  };
-  if (!isValid) return stalestPoolFirst(safeChildSteps(listenerInput, attachment));
-  const steps = stalestPoolFirst(childSteps(listenerInput, attachment));
+  if (!isValid) return [...first, ...stalestPoolFirst(safeChildSteps(listenerInput, attachment))];
+  const steps = [...first, ...stalestPoolFirst(childSteps(listenerInput, attachment)), ...last];
   const closing = steps.filter(({ purpose }) => purpose === 'closes');
-  return [...closing, ...tagSteps(desired, attachment), ...steps.filter((step) => !closing.includes(step))];
+  return [
+    ...closing,
+    ...tagSteps(listenerInput.desired, attachment),
+    ...steps.filter((step) => !closing.includes(step)),
+  ];
 }
 
 /** In the order of the ports, Nodes that keep changing would leave no turn for any pool but the first. */
@@ -141,9 +161,16 @@ function stalestPoolFirst(steps: Step[]): Step[] {
   return steps.toSorted((left, right) => (right.diff?.length ?? 0) - (left.diff?.length ?? 0));
 }
 
+function planActive(input: PlanInput, attachment: Attachment, pending: Step[]): PlanResult {
+  const jobs = awaitJobs(input, attachment);
+  if (jobs.condition) return jobs;
+  const next = nextStep(pending, input, attachment.loadBalancer.id);
+  return { ...next, notes: { ...jobs.notes, ...next.notes } };
+}
+
 function planInactive(input: PlanInput, attachment: Attachment, addresses: string[]): PlanResult {
   return isBusy(attachment.loadBalancer)
-    ? { condition: waitingFor(attachment.loadBalancer) }
+    ? { condition: waitingOrStuck(attachment.loadBalancer, input.now) }
     : planRescue(input, attachment, addresses);
 }
 

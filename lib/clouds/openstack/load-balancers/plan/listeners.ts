@@ -3,29 +3,46 @@ import { sameSet } from '../../../../model/collections.js';
 import { type ListenerInput, FORWARDED_FOR, listenerBody, memberBodies } from './bodies.js';
 import { type Desired, type DesiredPort, everyone } from './desired.js';
 import { memberSteps } from './members.js';
-import { childName, hasOurTags, withTags } from './names.js';
+import { childName, withTags } from './names.js';
 import { listenersOf, poolOf, type Attachment, sparePoolsOf } from './ownership.js';
 import { followNodesOnly, poolSteps } from './pools.js';
 import type { Listener, Member, PoolTree } from './resources.js';
 import { listDiff, LISTENERS, NOT_YET, POOLS, settingSteps, type Step } from './steps.js';
 
+/** One of the Service's ports, and what the load balancer has for it. */
+export interface PortParts {
+  port: DesiredPort;
+  listener?: Listener;
+  pool?: PoolTree;
+}
+
+export function partsByPort(desired: Desired, attachment: Attachment): PortParts[] {
+  const ours = listenersOf(attachment);
+  return desired.ports.map((port) => {
+    const listener = ours.find((each) => serves(each, port));
+    return { port, listener, pool: listener && poolOf(attachment, listener) };
+  });
+}
+
 /** In order. Octavia takes one write at a time, so only the first can be made now. */
 export function childSteps(listenerInput: ListenerInput, attachment: Attachment): Step[] {
-  const { desired } = listenerInput;
-  const ours = listenersOf(attachment);
+  const { desired, ovn } = listenerInput;
   const spare = new Set(sparePoolsOf(attachment));
   const steps = closingSteps(desired, attachment);
-  for (const asked of desired.ports) {
-    const listener = ours.find((each) => serves(each, asked));
-    const pool = listener && poolOf(attachment, listener);
-    const port = asTakenOver(asked, pool, listener, listenerInput, attachment);
+  for (const { port, listener, pool } of partsByPort(desired, attachment)) {
+    if (ovn && listener?.provisioning_status === 'PENDING_CREATE') {
+      steps.push(LISTENERS.discard(listener));
+      continue;
+    }
     if (listener?.protocol === port.listenerProtocol) {
+      // OVN leaves a listener so after a write to its pool or monitor, and nothing depends on that.
+      const isOnlyUnreported = ovn && listener.provisioning_status === 'PENDING_UPDATE';
       steps.push(
         ...sourceRangeSteps(desired, listener).filter(({ purpose }) => purpose !== 'closes'),
         ...listenerSettingSteps(desired, port, listener),
         ...poolSteps(listenerInput, port, listener.id, pool),
         // Last, since a write to its pool mends a listener too.
-        ...LISTENERS.repair(listener),
+        ...(isOnlyUnreported ? [] : LISTENERS.repair(listener)),
       );
       continue;
     }
@@ -93,19 +110,6 @@ function closingSteps(desired: Desired, attachment: Attachment): Step[] {
     const removal = listenerRemoval(attachment, listener, `the Service has no port ${portOf(listener)}`);
     return removal.map((step): Step => ({ ...step, purpose: 'closes' }));
   });
-}
-
-/** Upstream makes no monitor for `externalTrafficPolicy: Local` alone, and taking over must not add one. */
-function asTakenOver(
-  port: DesiredPort,
-  pool: PoolTree | undefined,
-  listener: Listener | undefined,
-  { desired }: ListenerInput,
-  attachment: Attachment,
-): DesiredPort {
-  const isOurWork = [attachment.loadBalancer, listener ?? {}].some((each) => hasOurTags(each, desired.names));
-  if (!port.monitorIsImplied || isOurWork || pool?.monitor?.type === 'HTTP') return port;
-  return { ...port, monitor: undefined, monitorPort: undefined };
 }
 
 function serves(listener: Listener, { protocol, port }: DesiredPort): boolean {

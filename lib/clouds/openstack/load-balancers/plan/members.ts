@@ -18,6 +18,12 @@ export function memberSteps(pool: Named, current: Member[], wanted: MemberSpec[]
   return steps.map((step) => ({ ...step, purpose: 'follows-nodes' }));
 }
 
+/** OVN takes a member whose subnet has changed for another one, and then deletes both from Octavia. */
+export function withSubnetsKept(wanted: MemberSpec[], current: Member[]): MemberSpec[] {
+  const subnets = new Map(current.map((member) => [endpointOf(member), member.subnet_id]));
+  return wanted.map((member) => ({ ...member, subnet_id: subnets.get(endpointOf(member)) ?? member.subnet_id }));
+}
+
 function inOneBatch({ id, name }: Named, current: Member[], members: MemberSpec[]): Step[] {
   const diff = listDiff('member', current.map(describeMember), members.map(describeMember));
   const batch: Step = {

@@ -175,6 +175,12 @@ export function sparePoolsOf(attachment: Attachment): PoolTree[] {
   );
 }
 
+/** The Service's own, with or without a listener. */
+export function poolsOf(attachment: Attachment): PoolTree[] {
+  const used = listenersOf(attachment).flatMap((listener) => poolOf(attachment, listener) ?? []);
+  return [...new Set(used), ...sparePoolsOf(attachment)];
+}
+
 /** Upstream's names of the other Services on the load balancer. */
 export function othersOn({ loadBalancer, marks }: Attachment): string[] {
   return usersOf(loadBalancer).filter((name) => !marks.includes(name));

@@ -2,20 +2,22 @@ import { canonicalIp } from '../../../../config/ip.js';
 import { PREFIX } from '../../annotations.js';
 import { type ListenerInput, memberBodies, monitorBody, persistence, poolBody } from './bodies.js';
 import { type DesiredPort, hasProblem } from './desired.js';
-import { memberSteps } from './members.js';
+import { memberSteps, withSubnetsKept } from './members.js';
 import { childName, withTags } from './names.js';
 import type { MemberSpec, Monitor, MonitorSpec, PoolTree } from './resources.js';
 import { MONITORS, type Named, NOT_YET, POOLS, settingSteps, type Step } from './steps.js';
 
-/** The steps that make one port's pool, members and monitor right. */
+/** The steps that make one port's pool, members and monitor right. OVN's monitors are planned apart. */
 export function poolSteps(
   listenerInput: ListenerInput,
   port: DesiredPort,
   listenerId: string,
   pool: PoolTree | undefined,
 ): Step[] {
-  const { algorithm, sticky, extraTags, conf } = listenerInput.desired;
-  const isSerial = conf['provider-requires-serial-api-calls'];
+  const { desired, ovn } = listenerInput;
+  const { algorithm, sticky, extraTags } = desired;
+  const members = memberBodies(listenerInput, port);
+  if (ovn && pool?.provisioning_status === 'PENDING_CREATE') return [POOLS.discard(pool)];
   if (pool?.protocol === port.poolProtocol) {
     const isSticky = pool.session_persistence?.type === 'SOURCE_IP';
     return [
@@ -25,35 +27,46 @@ export function poolSteps(
         session_persistence: isSticky === sticky ? undefined : persistence(sticky),
         tags: extraTags?.pool.length ? withTags(pool, extraTags.pool) : undefined,
       }),
-      ...memberSteps(pool, pool.members, memberBodies(listenerInput, port), isSerial),
-      ...monitorSteps(listenerInput, port, pool, pool.monitor),
+      ...membersOn(listenerInput, pool, members),
+      ...(ovn ? [] : monitorSteps(listenerInput, port, pool, pool.monitor)),
     ];
   }
-  const future = { id: NOT_YET, name: childName('pool', port.index, listenerInput.name) };
+  const future = { id: NOT_YET, name: childName('pool', port.index, listenerInput.name), members: [] };
   const reason = `the port ${port.protocol}/${port.port} has no pool`;
   return [
     ...(pool ? [POOLS.delete(pool, `its protocol is not ${port.poolProtocol}`)] : []),
     POOLS.create(future.name, { ...poolBody(listenerInput, port), listener_id: listenerId }, reason),
-    ...memberSteps(future, [], memberBodies(listenerInput, port), isSerial),
-    ...monitorSteps(listenerInput, port, future, undefined),
+    ...membersOn(listenerInput, future, members),
+    ...(ovn ? [] : monitorSteps(listenerInput, port, future, undefined)),
   ];
 }
 
 /** For an invalid Service. All that its annotations decide is unknown, so that stays as the pool has it. */
 export function followNodesOnly(listenerInput: ListenerInput, port: DesiredPort, pool: PoolTree): Step[] {
-  const { desired } = listenerInput;
+  const { desired, ovn } = listenerInput;
   const [sample] = pool.members;
   const known = new Set(pool.members.map(({ address }) => canonicalIp(address)));
   const mayJoin = !hasProblem(desired, `${PREFIX}node-selector`);
   const wanted = memberBodies(listenerInput, port)
     .filter(({ address }) => mayJoin || known.has(canonicalIp(address)))
-    .map((member): MemberSpec =>
-      sample ? { ...member, subnet_id: sample.subnet_id, monitor_port: sample.monitor_port } : member,
-    );
-  return memberSteps(pool, pool.members, wanted, desired.conf['provider-requires-serial-api-calls']);
+    .map((member): MemberSpec => {
+      if (!sample) return member;
+      const subnet_id = ovn?.backendSubnets?.get(member.address) ?? sample.subnet_id;
+      return { ...member, subnet_id, monitor_port: sample.monitor_port };
+    });
+  return membersOn(listenerInput, pool, wanted);
 }
 
-function monitorSteps(
+function membersOn(
+  { desired, ovn }: ListenerInput,
+  pool: Named & Pick<PoolTree, 'members'>,
+  wanted: MemberSpec[],
+): Step[] {
+  const members = ovn ? withSubnetsKept(wanted, pool.members) : wanted;
+  return memberSteps(pool, pool.members, members, desired.conf['provider-requires-serial-api-calls']);
+}
+
+export function monitorSteps(
   listenerInput: ListenerInput,
   port: DesiredPort,
   pool: Named,

@@ -1,12 +1,15 @@
 import { held } from '../../../shared/conditions.js';
 import { LOAD_BALANCER_ADDRESS, LOAD_BALANCER_ID } from '../../annotations.js';
 import { FloatingIps } from './floating-ips.js';
-import { type PlanInput, type PlanResult, waitingFor } from './input.js';
+import type { PlanInput, PlanResult } from './input.js';
 import { listenerRemoval } from './listeners.js';
 import { isAnotherClusters, KEEP_FLOATING_IP_TAG, withTags } from './names.js';
+import { awaitJobs, waitingOrStuck } from './ovn/jobs.js';
+import { hasMonitorInOvn, monitorRemovals } from './ovn/monitors.js';
+import { isOvn } from './ovn/provider.js';
 import { floatingIpOn, listenersOf, othersOn, ownsFloatingIp, type Attachment, sparePoolsOf } from './ownership.js';
-import { cascadeDeletion } from './repairs.js';
-import { isBusy } from './resources.js';
+import { adviceOnError, cascadeDeletion } from './repairs.js';
+import { isBusy, type PoolTree } from './resources.js';
 import { removeGroups } from './security-groups.js';
 import { describeStep, listDiff, LISTENERS, LOAD_BALANCERS, MONITORS, POOLS, type Step } from './steps.js';
 
@@ -36,14 +39,24 @@ export function planLeaving(input: PlanInput, attachments: Attachment[], reason:
     loadBalancer.provisioning_status === 'ERROR' &&
     !doomed.some((attachment) => attachment.loadBalancer === loadBalancer);
   const busy = plans.find(({ loadBalancer }) => isBusy(loadBalancer));
-  const stuck = plans.find(isStuck)?.loadBalancer.id;
-  const now = plans.flatMap((plan) => (isBusy(plan.loadBalancer) || isStuck(plan) ? [] : plan.steps.slice(0, 1)));
-  const message = `The shared load balancer ${stuck} is in ERROR, so the Service cannot leave it. Ask the cloud's operator to run "openstack loadbalancer failover ${stuck}".`;
+  const stuck = plans.find(isStuck)?.loadBalancer;
+  const active = plans.find(({ loadBalancer }) => loadBalancer.provisioning_status === 'ACTIVE');
+  const jobs = active ? awaitJobs(input, active) : {};
+  const now = plans.flatMap((plan) =>
+    isBusy(plan.loadBalancer) || isStuck(plan) || (plan === active && jobs.condition) ? [] : plan.steps.slice(0, 1),
+  );
+  const inError =
+    stuck &&
+    held(
+      'LoadBalancerInError',
+      `The shared load balancer ${stuck.id} is in ERROR, so the Service cannot leave it. ${adviceOnError(stuck)}`,
+    );
   return {
     // The floating IP goes first, while being on our port still proves that it is ours.
     steps: [...new FloatingIps(input, doomed).releaseSteps(reason), ...now],
     follows: plans.flatMap(({ steps }) => steps.slice(1)).map(describeStep),
-    condition: stuck ? held('LoadBalancerInError', message) : busy && waitingFor(busy.loadBalancer),
+    condition: inError ?? (busy ? waitingOrStuck(busy.loadBalancer, input.now) : jobs.condition),
+    notes: jobs.notes,
   };
 }
 
@@ -75,9 +88,11 @@ function collector({ desired }: PlanInput, attachment: Attachment, reason: strin
   if (desired.conf['cascade-delete'] || loadBalancer.provisioning_status === 'ERROR')
     return [cascadeDeletion(attachment, reason)];
   const { listeners = [], pools = [] } = loadBalancer.children ?? {};
+  const takesDeletion = (pool: PoolTree): boolean =>
+    pool.provisioning_status === 'ACTIVE' && (!isOvn(loadBalancer) || hasMonitorInOvn(pool));
   return [
     ...pools.flatMap((pool) => [
-      ...(pool.monitor && pool.provisioning_status === 'ACTIVE' ? [MONITORS.delete(pool.monitor, reason)] : []),
+      ...(pool.monitor && takesDeletion(pool) ? [MONITORS.delete(pool.monitor, reason)] : []),
       POOLS.delete(pool, reason),
     ]),
     ...listeners.map((listener) => LISTENERS.delete(listener, reason)),
@@ -93,6 +108,7 @@ function departure(input: PlanInput, attachment: Attachment, reason: string): St
   const tags = role === 'owner' ? withTags({ tags: kept }, bequest(input, attachment)) : kept;
   const diff = listDiff('tag', current.filter(Boolean), tags);
   return [
+    ...monitorRemovals(input, attachment),
     ...listenersOf(attachment).flatMap((listener) => listenerRemoval(attachment, listener, reason)),
     ...sparePoolsOf(attachment).map((pool) => POOLS.delete(pool, reason)),
     ...(diff.length > 0

@@ -4,8 +4,9 @@ import { held, syncFailed, waitingForLoadBalancer } from '../../../shared/condit
 import { PREFIX } from '../../annotations.js';
 import { type PlanInput, type PlanResult } from './input.js';
 import { hasOurTags } from './names.js';
+import { isOvn } from './ovn/provider.js';
 import { floatingIpOn, othersOn, type Attachment } from './ownership.js';
-import { isBusy, REPLACED_FLOATING_IP, REPLACED_VIP } from './resources.js';
+import { isBusy, type LoadBalancer, REPLACED_FLOATING_IP, REPLACED_VIP } from './resources.js';
 import { stillValid } from './status.js';
 import { LOAD_BALANCERS, type Step } from './steps.js';
 
@@ -48,21 +49,22 @@ export function planRescue(input: PlanInput, attachment: Attachment, addresses: 
   const { loadBalancer, role } = attachment;
   const { id, vip_address, operating_status } = loadBalancer;
   const inError = `The load balancer ${id} is in ERROR`;
-  const failover = `Ask the cloud's operator to run "openstack loadbalancer failover ${id}"`;
+  const advice = adviceOnError(loadBalancer);
   if (role !== 'owner')
-    return { condition: held('LoadBalancerInError', `${inError}, and is not this Service's own. ${failover}.`) };
+    return { condition: held('LoadBalancerInError', `${inError}, and is not this Service's own. ${advice}`) };
 
   const isPublished = stillValid(desired, addresses).length > 0;
-  const isServing = ['ONLINE', 'DEGRADED'].includes(operating_status);
+  // OVN calls every load balancer ONLINE that it has made, and has no failover.
+  const isServing = ['ONLINE', 'DEGRADED'].includes(operating_status) && (isPublished || !isOvn(loadBalancer));
   const isShared = othersOn(attachment).length > 0;
-  if ((isPublished || isServing || isShared) && desired.notes?.[FAILED_OVER] !== id) {
+  if (!isOvn(loadBalancer) && (isPublished || isServing || isShared) && desired.notes?.[FAILED_OVER] !== id) {
     const { operation, ...step } = LOAD_BALANCERS.update(loadBalancer, {}, 'it is in ERROR', ['~ failover']);
     const call = { ...operation, path: `${operation.path}/failover`, body: undefined };
     return { steps: [{ ...step, operation: call, notes: { [FAILED_OVER]: id } }] };
   }
   if (isServing || isShared) {
     const why = isShared ? 'other Services share it' : 'it still carries traffic';
-    const message = `${inError}, and is not replaced because ${why}. ${failover}, which keeps its address and its listeners.`;
+    const message = `${inError}, and is not replaced because ${why}. ${advice}`;
     return { condition: held('LoadBalancerInError', message) };
   }
   if (desired.problems.length > 0) return {};
@@ -75,6 +77,13 @@ export function planRescue(input: PlanInput, attachment: Attachment, addresses: 
     },
   };
   return backedOff(deletion, 'load balancer', `${inError}. It is replaced, with back-off. ${SEE_LOG}`, input);
+}
+
+export function adviceOnError(loadBalancer: LoadBalancer): string {
+  const { id } = loadBalancer;
+  return isOvn(loadBalancer)
+    ? `The provider ovn has no failover. Run "openstack loadbalancer delete --cascade ${id}" when its Services can bear a short outage. Its owner then gets a new one, with the same floating IP and another VIP.`
+    : `Ask the cloud's operator to run "openstack loadbalancer failover ${id}", which keeps its address and its listeners.`;
 }
 
 /** A VIP's family is fixed, and Octavia gives it no listener for the other one. */

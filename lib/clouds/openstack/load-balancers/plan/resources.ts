@@ -15,6 +15,7 @@ export interface LoadBalancer extends Provisioned {
   project_id: string;
   provider: string;
   operating_status: string;
+  updated_at?: string | null;
   tags?: string[];
   /** Octavia leaves both out once a deletion has released the VIP. */
   vip_address?: string;
@@ -61,7 +62,9 @@ export interface MemberSpec {
   monitor_port?: number | null;
 }
 
-export interface Member extends MemberSpec, Provisioned {}
+export interface Member extends MemberSpec, Provisioned {
+  operating_status?: string;
+}
 
 export interface MonitorSpec {
   type: string;

@@ -18,6 +18,8 @@ export interface Placement {
   vipSubnetId?: string;
   vipNetworkId?: string;
   memberSubnetId?: string;
+  /** It comes from `member-subnet-id`, rather than from the VIP's `subnet-id`. */
+  namesMemberSubnet: boolean;
   floatingNetworkId?: string;
   floatingSubnet: { id?: string; name?: NamePattern; tags?: TagFilter };
 }
@@ -93,6 +95,7 @@ function placementOf(values: Annotations, ofClass: Networks, conf: Networks, int
     vipSubnetId: first('subnet-id', internal ? annotationFirst : classFirst),
     vipNetworkId: first('network-id', internal ? annotationFirst : classFirst),
     memberSubnetId: first('member-subnet-id', annotationFirst) ?? first('subnet-id', [conf, annotated, ofClass]),
+    namesMemberSubnet: first('member-subnet-id', annotationFirst) !== undefined,
     floatingNetworkId: first('floating-network-id', classFirst),
     floatingSubnet: {
       id: floating?.['floating-subnet-id'],

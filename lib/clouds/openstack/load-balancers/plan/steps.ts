@@ -12,7 +12,7 @@ export interface Step extends Pick<
   purpose?: 'closes' | 'follows-nodes';
   /** It also lets in clients that were kept out, so it waits until the Service is valid. */
   opens?: boolean;
-  /** It changes nothing, and only makes Octavia set this part up again. */
+  /** It changes no setting, and only has this part set up again. */
   repairs?: Provisioned;
 }
 
@@ -51,6 +51,11 @@ export class Collection {
   repair(item: Provisioned, fields: object = { name: item.name }): Step[] {
     if (item.provisioning_status === 'ACTIVE') return [];
     return [{ ...this.update(item, fields, `it is in ${item.provisioning_status}`), repairs: item }];
+  }
+
+  /** For a part that OVN never made. An update would report it ACTIVE without making it. */
+  discard(item: Provisioned): Step {
+    return { ...this.delete(item, `it is in ${item.provisioning_status}, and is made again`), repairs: item };
   }
 
   #on({ id, name }: Named, method: Call['method'], body?: object): Pick<Step, 'resource' | 'operation'> {

@@ -34,6 +34,12 @@ export function sentNote(before: Port[], place: string | undefined, now: number)
   return { [SENT]: JSON.stringify({ at: now, place, newest, known } satisfies SentCreate) };
 }
 
+/** The load balancer that a VIP's port was made for. OVN's later releases name it as the port's device too. */
+export function loadBalancerIdOf({ name = '', device_id }: Port): string | undefined {
+  const [, prefix, id] = /^(octavia-lb|ovn-lb-vip)-([\da-f-]{36})$/.exec(name) ?? [];
+  return device_id === `lb-${id}` || (prefix === 'ovn-lb-vip' && device_id === '') ? id : undefined;
+}
+
 export function ownedStrayPortIds({ owned }: Desired): string[] {
   return Object.entries(owned).flatMap(([entryKey, { id }]) => (id && entryKey.startsWith(ENTRY_KEY) ? id : []));
 }
