@@ -97,11 +97,13 @@ export interface ServiceTarget<Item = PlannedService>
 }
 
 /** What a cloud may read of the cluster, within its `rights`. */
-export interface ClusterObjects extends Pick<Reader, 'list'> {
+export interface ClusterObjects extends Pick<Reader, 'list' | 'instances'> {
   /** Those in our care. */
   services: Service[];
   /** The providerIDs of backends whose Nodes were lately deleted. Their machines may still run. */
   formerBackends: string[];
+  /** For the instances of the backends that are off. */
+  offBackends: (InstanceQuery & { uid: string })[];
   /** Those of its last outcome. */
   notesOf(service: Service): Notes;
   /** Those of the Local Services. A reconcile that reads them is soon followed by another, to notice a Pod that moves. */

@@ -15,11 +15,20 @@ import {
   type WatchedObject,
 } from '../../model/controller.js';
 import { digest } from '../../model/digest.js';
-import { ingressOf, isIgnored, NODES, type ObjectRef, refTo, type Service, SERVICES } from '../../model/objects.js';
+import {
+  ingressOf,
+  instanceQueryFor,
+  isIgnored,
+  NODES,
+  type ObjectRef,
+  refTo,
+  type Service,
+  SERVICES,
+} from '../../model/objects.js';
 import type { Permit } from '../../model/permit.js';
 import type { Notes, Plan, StateWrite } from '../../model/plan.js';
 import { BackendCache } from '../shared/backend-cache.js';
-import { asBackend, takesTraffic } from '../shared/backends.js';
+import { asBackend, isOff, takesTraffic } from '../shared/backends.js';
 import { ignoreMarks } from '../shared/services.js';
 import { alreadyExposed } from './already-exposed.js';
 import { readEndpoints, recheckDelay } from './endpoints.js';
@@ -77,7 +86,9 @@ export class ServiceController implements Controller<Observed> {
     this.#related = await this.#cloud.readRelated({
       services,
       formerBackends,
+      offBackends: eligible.filter(isOff).map(instanceQueryFor),
       list: (kind) => reader.list(kind),
+      instances: (queries) => reader.instances(queries),
       notesOf: (service) => notesOf(refTo('Service', service)),
       endpoints: () => this.#endpointsOf(services),
     });

@@ -27,7 +27,7 @@ export function asBackend(node: Node): Backend {
 }
 
 /** The shutdown taint rests on the cloud's word. Nobody keeps it current on an ignored Node. */
-function isOff(node: Node): boolean {
+export function isOff(node: Node): boolean {
   return hasTaint(node, SHUTDOWN_TAINT.key) && !isReady(node) && !isIgnored(node);
 }
 

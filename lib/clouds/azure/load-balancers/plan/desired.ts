@@ -1,8 +1,9 @@
 import { canonicalIp, familyOf, type IpFamily } from '../../../../config/ip.js';
 import { type IgnoredRestriction, ignoredRestrictions, limitsClients } from '../../../../config/restrictions.js';
-import { ingressOf, qualifiedName, type PlannedService, type ServicePort } from '../../../../model/objects.js';
+import { ingressOf, isLocal, qualifiedName, type PlannedService, type ServicePort } from '../../../../model/objects.js';
 import type { Event } from '../../../../model/plan.js';
 import { quoted } from '../../../../model/text.js';
+import { LOCAL_UNCHECKED } from '../../../shared/members.js';
 import { ANNOTATIONS, PREFIX, readPortSettings, readSettings, type Settings } from '../../annotations.js';
 import { type Config, usesAddressPools } from '../../config.js';
 import { memo } from '../../memo.js';
@@ -57,6 +58,12 @@ export function desiredOf(service: PlannedService, config: Config): Desired {
   return parsed(config)(service);
 }
 
+const UNPROBED_LOCAL: Event = {
+  reason: LOCAL_UNCHECKED,
+  message:
+    'One of its ports has no probe, and its backend pool is shared, so Nodes without a Pod get traffic and drop it. Remove the annotation that turns the probe off, run a Pod on every Node, or set externalTrafficPolicy to Cluster.',
+};
+
 function parse(service: PlannedService, config: Config): Desired {
   const { values: settings, problems: malformed } = readSettings(service);
   const isInternal = settings['azure-load-balancer-internal'];
@@ -103,7 +110,13 @@ function parse(service: PlannedService, config: Config): Desired {
   if (highAvailability) desired.rules = oneForAllPorts(desired.rules);
   desired.problems.push(...conflictsIn(desired, config));
   desired.warnings.push(...spellingWarnings(desired), ...tagWarnings(service));
+  if (isLocal(service) && lacksProbe(desired) && !config.multipleStandardLoadBalancerConfigurations?.length)
+    desired.warnings.push(UNPROBED_LOCAL);
   return desired;
+}
+
+export function lacksProbe({ rules }: Desired): boolean {
+  return rules.some(({ probe }) => !probe);
 }
 
 function pinsOf(service: PlannedService, settings: Settings, family: IpFamily): Pins {

@@ -8,7 +8,7 @@ import { GROUP_LABEL, internalIps, isUnmanaged, nicsOf } from '../../machines.js
 import { bestMatches } from '../../selectors.js';
 import type { Balancer, PlanContext } from './context.js';
 import { clusterPool } from './names.js';
-import { relatedOf } from './related.js';
+import { endpointNodesOf, relatedOf } from './related.js';
 import type { ServicePlan } from './service-plan.js';
 
 const ROLE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
@@ -18,7 +18,7 @@ const assignments = new WeakMap<PlanContext, Map<Balancer, Backend[]>>();
 /** The Nodes that should get the Service's traffic. */
 export function membersFor(plan: ServicePlan, balancer: Balancer): Backend[] {
   if (!hasOwnPool(plan)) return membersOf(plan.context, balancer);
-  const names = relatedOf(plan.context.request).endpoints?.get(plan.desired.name)?.all ?? [];
+  const names = endpointNodesOf(plan.desired, relatedOf(plan.context.request).endpoints) ?? [];
   return eligibleNodes(plan.context).filter(({ nodeName }) => names.includes(nodeName));
 }
 

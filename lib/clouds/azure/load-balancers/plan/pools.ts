@@ -22,6 +22,7 @@ import { type PoolMembership, fillInterfacePool } from './interface-pools.js';
 import { hasOwnPool, isInClusterPool, membersFor, membersOf, reasonsForNoMembers } from './members.js';
 import { clusterPool, poolId, SERVICE_MARK } from './names.js';
 import { attemptFor, type ServicePlan, refused } from './service-plan.js';
+import { withoutStopped } from './stopped-machines.js';
 import { vnetId } from './subnets.js';
 
 const REASONS_SHOWN = 3;
@@ -50,7 +51,8 @@ export function fillPools(context: PlanContext, balancer: Balancer, wanted: Serv
     const pool = named(current.properties.backendAddressPools, name);
     if (!pool || owning.length === 0) return;
     const progress = attemptFor(owning, () => {
-      const membership = { context, balancer: current, pool, family, members: members(), plans: owning };
+      const running = withoutStopped(context, current, pool, members());
+      const membership = { context, balancer: current, pool, family, members: running, plans: owning };
       refuseMixedModes(membership);
       const hasNodes = membership.members.length > 0;
       if (usesAddressPools(context.config)) {

@@ -16,7 +16,9 @@ export function noteStranded(context: PlanContext, { draft, isInternal }: Balanc
   const pool = named(current?.properties.backendAddressPools, clusterPool(context.config, 'IPv4'));
   if (isInternal || !current || !pool || !carries(current, pool)) return;
   const isCut = !carries(next, pool);
-  const leaving = isCut ? context.request.nodes : context.leaversOf(poolId(current, pool.name));
+  // A machine that leaves for being off is put back when it runs.
+  const leavers = context.leaversOf(poolId(current, pool.name)).filter(({ isOff }) => !isOff);
+  const leaving = isCut ? context.request.nodes : leavers;
   const isOther = (balancer: LoadBalancer, other: Pool): boolean =>
     carries(balancer, other) && !(balancer === next && same(other.name, pool.name));
   const known = context.balancers.map((balancer) => balancer.draft.next);
