@@ -22,8 +22,8 @@ const TESTBEDS = {
   openstack: () => import('./clouds/openstack.js'),
 };
 
-/** `dead`: its machine is destroyed. `unready` and `excluded` Nodes are alive. */
-export type NodeState = 'ready' | 'unready' | 'excluded' | 'dead';
+/** `dead`: its machine is destroyed. `stopped`: it is off. `unready` and `excluded` Nodes are alive. */
+export type NodeState = 'ready' | 'unready' | 'excluded' | 'stopped' | 'dead';
 
 export type Edit =
   { service: string; to: ServiceShape | 'deleted' | 'vanished' } | { node: number; to: NodeState | 'deleted' };
@@ -147,6 +147,7 @@ export class Cluster {
     this.wishes.nodes[index] = to === 'deleted' ? undefined : to;
     if (to === 'deleted') return this.kubectl.deleteNode(machine.name);
     if (to === 'dead') await machine.destroy();
+    if (to === 'stopped') await machine.stop!();
     if (to === 'dead' && !from) return;
     if (!from) await this.join(machine, index);
     if (to === 'excluded' || from === 'excluded')

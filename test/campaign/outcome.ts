@@ -80,6 +80,18 @@ export function requireWishesMet(cluster: Cluster): void {
     [...wantedDoors, ...wantedNodes, ...Object.keys(wishes.services)],
     'it converges',
   );
+  const stopped = cluster.nodes
+    .filter(({ metadata }) => wishes.nodes[machines.findIndex(({ name }) => name === metadata.name)] === 'stopped')
+    .flatMap(({ status }) => status.addresses?.map(({ address }) => address) ?? []);
+  const backends = bed
+    .doors()
+    .filter(ownerOf)
+    .flatMap((door) => door.backends ?? []);
+  requireSame(
+    backends.filter((address) => stopped.includes(address)),
+    [],
+    'no traffic goes to a stopped machine',
+  );
 }
 
 function describe(port: number, isPublic: boolean, sources: string[]): string {

@@ -7,7 +7,7 @@ import type { Scenario } from './scenarios.js';
 import { type Call, type Peer, simulation } from './simulation.js';
 
 const REFUSED_FOR_MS = 3000;
-const NOTICED_BY_SWEEP = new Set<unknown>(['vanished', 'dead', 'unready']);
+const NOTICED_BY_SWEEP = new Set<unknown>(['vanished', 'dead', 'stopped', 'unready']);
 
 export interface Point {
   /** Its position among the scenario's calls. */

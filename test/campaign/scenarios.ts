@@ -26,6 +26,7 @@ const variant = true;
 export const SCENARIOS: Record<string, Scenario> = {
   'node-joins': { given: [a()], edits: [joins] },
   'node-dies': { given: [joins, a()], edits: [{ node: 1, to: 'dead' }] },
+  'node-stops': { given: [joins, a()], edits: [{ node: 1, to: 'stopped' }], clouds: ['openstack'] },
   'node-unready': { given: [joins], edits: [{ node: 1, to: 'unready' }] },
   'route-removed': { given: [joins], edits: [{ node: 1, to: 'deleted' }] },
   created: { given: [], edits: [a()] },

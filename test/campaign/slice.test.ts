@@ -18,7 +18,10 @@ test.each([
       'deleted-while-built:networkSecurityGroups:land-late',
     ],
   ],
-  ['openstack', ['created:put ledger:freeze-after', 'created:POST /v2:freeze-before']],
+  [
+    'openstack',
+    ['created:put ledger:freeze-after', 'created:POST /v2:freeze-before', 'node-stops:/members:lose-reply'],
+  ],
 ])(
   'a slice of the fault campaign is clean on %s',
   async (cloud, points) => {

@@ -18,7 +18,11 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
     changesScheme: true,
     async boot(label) {
       const { id, name } = await world.bootServer(label);
-      return { name, destroy: () => world.tenant.nova('DELETE', `/servers/${id}`) };
+      return {
+        name,
+        destroy: () => world.tenant.nova('DELETE', `/servers/${id}`),
+        stop: () => world.tenant.nova('POST', `/servers/${id}/action`, { 'os-stop': null }),
+      };
     },
     async manifest(shape) {
       const host = shape.host && (await world.kubectl.service(shape.host));

@@ -31,6 +31,8 @@ export interface Door {
 export interface Machine {
   name: string;
   destroy(): unknown;
+  /** Only where the campaign's pools have no health check. */
+  stop?(): unknown;
 }
 
 /** One cloud, as the campaign drives and inspects it. It reads the simulator's state, with none of the product's code. */
