@@ -4,7 +4,8 @@ import { failure } from '../../sandbox/kubernetes/status.js';
 import { deploy } from '../../support/deploy.js';
 import { placePods } from '../../support/endpoints.js';
 import { OVN, portsOf, threeNodes } from '../../support/openstack/backends.js';
-import { builtByUpstream, groupsOf, lb, portById } from '../../support/openstack/helpers.js';
+import { builtByUpstream, groupsOf, lb, portById, upstreamListener } from '../../support/openstack/helpers.js';
+import { sandboxWorld } from '../../support/openstack/start.js';
 
 const LOCAL = { externalTrafficPolicy: 'Local' };
 const NO_MONITOR = { ...LOCAL, annotations: lb({ 'enable-health-monitor': 'false' }) };
@@ -24,7 +25,7 @@ test('on OVN the pools hold only the Nodes with a ready endpoint, and every Node
 
   expect([await pools(), await monitors()]).toEqual([
     ['a', 'a', 'a'],
-    [undefined, undefined, undefined],
+    ['TCP', undefined, undefined],
   ]);
   expect(await warnings()).toEqual([UNCHECKED]);
   expect((await world.run('status')).stdout).toContain('ovn does not support HTTP monitors');
@@ -180,4 +181,21 @@ test('an invalid Service follows its Pods, but a malformed selector lets no Node
   await kubectl.annotateService('web', lb({ 'node-selector': '=,=' }));
   await placePods(kubectl, 'web', { ready: [c] });
   expect(await world.run('sweep')).toMatchObject({ code: 1, cloudWrites: [] });
+});
+
+test("on OVN, upstream's Local Service is taken over with no cloud write, and gets no monitor", async () => {
+  const world = await sandboxWorld({ buildMs: 500, updateMs: 200 });
+  world.configure({ LoadBalancer: OVN });
+  const node = await world.joinNode('a');
+  await world.settle();
+  const balancer = (service) => {
+    const { allowed_cidrs: _, default_pool, ...listener } = upstreamListener(world.upstreamName('web'), service, node);
+    const members = default_pool.members.map((member) => ({ ...member, subnet_id: world.openstack.ids.subnet }));
+    const pool = { ...default_pool, members, lb_algorithm: 'SOURCE_IP_PORT' };
+    return { provider: 'ovn', listeners: [{ ...listener, default_pool: pool }] };
+  };
+  await builtByUpstream(world, node, { spec: LOCAL, balancer });
+  await placePods(world.kubectl, 'web', { ready: [node] });
+
+  expect(await world.settle()).toMatchObject({ cloudWrites: [], json: { warnings: [{ reason: UNCHECKED }] } });
 });

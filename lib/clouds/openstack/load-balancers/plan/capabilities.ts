@@ -60,10 +60,11 @@ export function lackOfHttpMonitor({ protocol }: DesiredPort, octavia: Octavia): 
   return lackOf('HTTP monitors', octavia) ?? onOther;
 }
 
+/** Under Local, a Node without a Pod drops what reaches its node port. Only a TCP probe takes that for a failure. */
 function withPlainMonitor({ monitor, monitorPort: _, ...port }: DesiredPort, octavia: Octavia): DesiredPort {
   const { protocol, monitorIsImplied } = port;
   const isPossible = protocol !== 'SCTP' || octavia.provider !== 'ovn';
-  const isKept = monitor && isPossible && !monitorIsImplied;
+  const isKept = monitor && isPossible && (protocol === 'TCP' || !monitorIsImplied);
   return isKept
     ? { ...port, monitor: { ...monitor, type: plainMonitorType(protocol) } }
     : { ...port, monitorIsImplied: undefined };

@@ -5,9 +5,11 @@ import { LOCAL_UNCHECKED, withoutThoseOff } from '../../../shared/members.js';
 import { PREFIX } from '../../annotations.js';
 import { lackOfHttpMonitor, type Octavia } from './capabilities.js';
 import { type Desired, type DesiredPort, hasProblem } from './desired.js';
+import { type PortParts, partsByPort } from './listeners.js';
 import { hasOurTags } from './names.js';
-import { type Attachment, listenersOf, poolOf } from './ownership.js';
-import type { Listener, PoolTree } from './resources.js';
+import { isOvn } from './ovn/provider.js';
+import type { Attachment } from './ownership.js';
+import type { PoolTree } from './resources.js';
 
 /** Which Nodes get each port's traffic. Where no monitor can pick them, the pool's members must. */
 
@@ -24,10 +26,8 @@ type Member = Desired['backends'][number];
 
 /** `desired` must be fitted to `octavia`. `attachment` is missing for a load balancer that is still to be made. */
 export function withMembers(desired: Desired, octavia: Octavia, attachment?: Attachment): Desired {
-  const listeners = attachment ? listenersOf(attachment) : [];
-  const choices = desired.ports.map((asked) => {
-    const listener = listeners.find((each) => listensFor(each, asked));
-    const pool = attachment && listener && poolOf(attachment, listener);
+  const parts: PortParts[] = attachment ? partsByPort(desired, attachment) : desired.ports.map((port) => ({ port }));
+  const choices = parts.map(({ port: asked, listener, pool }) => {
     const isOurWork =
       !attachment || [attachment.loadBalancer, listener ?? {}].some((each) => hasOurTags(each, desired.names));
     // Upstream makes no monitor for `externalTrafficPolicy: Local` alone, and taking over must not add one.
@@ -61,9 +61,9 @@ export function withUnmonitoredMembers(desired: Desired): Desired {
 }
 
 /** Whether a monitor of that type takes out every member that would drop the traffic. */
-function isReliable(type: string | undefined, { service }: Desired, { provider }: Octavia): boolean {
+function isReliable(type: string | undefined, { service }: Desired, octavia: Octavia): boolean {
   // Before its release 4.0.0, the provider checks the VIP's traffic and not the floating IP's.
-  if (provider === 'ovn' || type === undefined) return false;
+  if (isOvn(octavia) || type === undefined) return false;
   // UDP-CONNECT takes silence for health, and a machine that is off is silent.
   return isLocal(service) ? type === 'HTTP' : type !== 'UDP-CONNECT';
 }
@@ -94,10 +94,4 @@ function whyUnchecked(port: DesiredPort, octavia: Octavia, monitorWouldHelp: boo
     : `Set ${PREFIX}enable-health-monitor to "true".`;
   const message = `${cause} Outrigger sends the traffic only to Nodes with a ready endpoint instead, and takes some seconds to follow a Pod that moves. ${fix}`;
   return { reason: LOCAL_UNCHECKED, message };
-}
-
-function listensFor({ protocol, protocol_port }: Listener, port: DesiredPort): boolean {
-  return (
-    protocol_port === port.port && (protocol === 'UDP' || protocol === 'SCTP' ? protocol : 'TCP') === port.protocol
-  );
 }
