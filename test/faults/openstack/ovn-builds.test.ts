@@ -100,6 +100,22 @@ test.each(['network-id', 'subnet-id'])("a member gets its Node's subnet, when th
   expect(await routeOf('web', 80)).toMatchObject({ backends: [node.ip, far.ip], isChecked: true });
 });
 
+test('members that have no subnet are taken over as they are, and get one when a Node joins', async () => {
+  const { world, node, routeOf, takeOver } = await ovnCluster();
+  const spec = { ports: [{ port: 80, nodePort: 30080 }] };
+  await takeOver(spec, { members: [{ address: node.ip, protocol_port: 30080 }] });
+  expect((await world.settle()).cloudWrites).toEqual([]);
+  const { id, subnets } = await networkWith(world, '10.9.0.0/24');
+  const far = await world.bootServer('far', { networks: [{ uuid: id }] });
+  await world.kubectl.createNode(far.name);
+
+  await world.settle();
+
+  const { members } = (await world.loadBalancer('web')).listeners[0].pool;
+  expect(new Set(members.map(({ subnet_id }) => subnet_id))).toEqual(new Set([world.openstack.ids.subnet, ...subnets]));
+  expect((await routeOf('web', 80))?.backends).toEqual([node.ip, far.ip]);
+});
+
 test('member-subnet-id is for new members, and the others keep their subnet', async () => {
   const { world, node } = await ovnCluster();
   const { subnets } = await networkWith(world, '10.9.0.0/24');
