@@ -2,7 +2,7 @@ import type { CloudConf } from '../../support/openstack/world.js';
 import { OpenStackWorld } from '../../support/openstack/world.js';
 import { type ControlPlane, startControlPlane } from './control-plane.js';
 import { Machine } from './machine.js';
-import type { Client } from './network.js';
+import { type Client, interfaceOn } from './network.js';
 import { send, type Target } from './traffic.js';
 import { POD_PORT, podTemplate } from './workload.js';
 
@@ -32,10 +32,10 @@ export class Cluster extends OpenStackWorld<ControlPlane> {
   }
 
   /** A server whose kubelet has registered its Node. */
-  async addNode(label: string) {
-    const server = await this.bootServer(label);
-    const { port } = await this.tenant.neutron('GET', `/ports/${server.portId}`);
-    const machine = new Machine(server.name, port, this.rig.admit(server.name));
+  async addNode(label: string, network = this.openstack.ids.network) {
+    const server = await this.bootServer(label, { networks: [{ uuid: network }] });
+    const nic = await interfaceOn(this.tenant, server.portId);
+    const machine = new Machine(server.name, nic, this.rig.admit(server.name));
     this.#machines.push(machine);
     await machine.powerOn(async () => (await this.kubectl.node(server.name)) !== undefined);
     return { ...server, machine };

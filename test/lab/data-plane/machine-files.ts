@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'yaml';
 import { IMAGE } from './image.js';
+import { MTU } from './network.js';
 import { unpacked } from './programs.js';
 
 /** How a machine joins its cluster. */
@@ -32,7 +33,7 @@ const POD_NETWORK = {
   plugins: [
     {
       type: 'bridge',
-      mtu: 1442,
+      mtu: MTU,
       isDefaultGateway: true,
       hairpinMode: true,
       ipam: { type: 'host-local', subnet: '{{.PodCIDR}}' },

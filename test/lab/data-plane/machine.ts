@@ -3,7 +3,7 @@ import type { Daemon } from '../run/daemon.js';
 import { runFolder } from '../run/folder.js';
 import { imageArchive } from './image.js';
 import { type Membership, writeMachineFiles } from './machine-files.js';
-import { connect, type NeutronPort } from './network.js';
+import { connect, type Interface } from './network.js';
 import { addNamespace, CONTROL_PLANE, ip, startIn } from './programs.js';
 import { unplug } from './switch.js';
 
@@ -13,13 +13,13 @@ const OWN_NAMESPACES = ['unshare', '--pid', '--kill-child', '--mount-proc', '--u
 /** What runs on a Nova server: containerd, a kubelet and kube-proxy, in namespaces. Nova itself runs nothing. */
 export class Machine {
   readonly #name: string;
-  readonly #port: NeutronPort;
+  readonly #nic: Interface;
   readonly #folder: string;
   #init: Daemon | undefined;
 
-  constructor(name: string, port: NeutronPort, membership: Membership) {
+  constructor(name: string, nic: Interface, membership: Membership) {
     this.#name = name;
-    this.#port = port;
+    this.#nic = nic;
     this.#folder = runFolder('machines', name);
     writeMachineFiles(this.#folder, membership);
   }
@@ -27,7 +27,7 @@ export class Machine {
   /** Resolves once `hasBooted`, and throws with the machine's logs if it never does. */
   async powerOn(hasBooted: () => Promise<boolean>): Promise<void> {
     addNamespace(this.#name);
-    connect(this.#name, this.#port);
+    connect(this.#name, this.#nic);
     const argv = [...OWN_NAMESPACES, `--wd=${this.#folder}`, INIT, this.#name, imageArchive()];
     this.#init = startIn(this.#name, argv, `${this.#folder}/console.log`);
     await this.#init.waitUntilReady(hasBooted);
@@ -38,7 +38,7 @@ export class Machine {
     const init = this.#init;
     if (!init) return;
     this.#init = undefined;
-    unplug(this.#port.id);
+    unplug(this.#nic.portId);
     await init.stop();
     ip(CONTROL_PLANE, `netns delete ${this.#name}`);
   }

@@ -11,12 +11,17 @@ export interface Client {
   address: string;
 }
 
-export interface NeutronPort {
-  id: string;
-  mac_address: string;
-  fixed_ips: { ip_address: string }[];
+/** A Neutron port, with what a server's operating system would learn of it. */
+export interface Interface {
+  portId: string;
+  mac: string;
+  /** With its prefix length. */
+  address: string;
+  gateway: string;
 }
 
+/** Of a Geneve network. */
+export const MTU = 1442;
 const INTERNET = 'internet';
 export const VISITOR: Client = { namespace: INTERNET, address: '203.0.113.10' };
 export const STRANGER: Client = { namespace: INTERNET, address: '198.51.100.20' };
@@ -34,14 +39,20 @@ export function connectInternet(): void {
   ip(INTERNET, ...[VISITOR, STRANGER].map(({ address }) => `address add ${address}/32 dev lo`));
 }
 
-/** What a server's operating system would learn by DHCP. */
-export function connect(namespace: string, { id, mac_address, fixed_ips }: NeutronPort): void {
-  plugIntoPort(namespace, id);
+export async function interfaceOn(tenant: Tenant, portId: string): Promise<Interface> {
+  const { mac_address, fixed_ips } = (await tenant.neutron('GET', `/ports/${portId}`)).port;
+  const [{ ip_address, subnet_id }] = fixed_ips;
+  const { cidr, gateway_ip } = (await tenant.neutron('GET', `/subnets/${subnet_id}`)).subnet;
+  return { portId, mac: mac_address, address: `${ip_address}/${cidr.split('/')[1]}`, gateway: gateway_ip };
+}
+
+export function connect(namespace: string, { portId, mac, address, gateway }: Interface): void {
+  plugIntoPort(namespace, portId);
   ip(
     namespace,
-    `link set eth0 address ${mac_address} mtu 1442 up`,
-    `address add ${fixed_ips[0]!.ip_address}/20 dev eth0`,
-    'route add default via 10.0.0.1',
+    `link set eth0 address ${mac} mtu ${MTU} up`,
+    `address add ${address} dev eth0`,
+    `route add default via ${gateway}`,
   );
 }
 
@@ -56,7 +67,8 @@ export async function connectControlPlane(): Promise<void> {
       fixed_ips: [{ ip_address: address }],
       ...fields,
     };
-    connect(namespace, (await tenant.neutron('POST', '/ports', { port })).port);
+    const { id } = (await tenant.neutron('POST', '/ports', { port })).port;
+    connect(namespace, await interfaceOn(tenant, id));
   }
   await connectAt({ namespace: CONTROL_PLANE, address: CONTROL_PLANE_ADDRESS });
   const { security_group } = await tenant.neutron('POST', '/security-groups', { security_group: { name: 'other' } });
