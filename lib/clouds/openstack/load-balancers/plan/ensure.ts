@@ -101,6 +101,9 @@ export function planEnsure(input: PlanInput, attachment: Attachment): PlanResult
     isValid &&
     (address !== undefined || condition !== undefined) &&
     !addressPlan.steps.some(({ action }) => action === 'create');
+  // A Node keeps the group for as long as a pool may send to it.
+  const mayHaveFormerMembers =
+    !isActive || pending.some(({ purpose, repairs }) => purpose === 'follows-nodes' && !repairs);
   const inOctavia = octavia.steps ?? [];
   const ingress = isReady
     ? ingressFor(desired, address)
@@ -113,7 +116,7 @@ export function planEnsure(input: PlanInput, attachment: Attachment): PlanResult
         : [...inOctavia, ...groupSteps, ...addressPlan.steps]),
       ...(leaving.steps ?? []),
     ],
-    portEdits: group.portEdits,
+    portEdits: group.portEdits.filter(({ attach, removes }) => attach || removes || !mayHaveFormerMembers),
     follows: isNew ? [] : pending.filter((step) => step.operation !== inOctavia[0]?.operation).map(describeStep),
     condition: condition ?? leaving.condition,
     notes: { ...octavia.notes, ...leaving.notes },

@@ -14,7 +14,7 @@ import { type PlanInput, type PlanResult, waitingFor } from './input.js';
 import { hasNamesake, type Attachment, attachmentOn } from './ownership.js';
 import { isLastOn, planRemoval } from './removal.js';
 import { isBusy, KINDS, sharedEntryKey, ENTRY_KEYS } from './resources.js';
-import { portChanges } from './security-groups.js';
+import { editsBeside, portChanges } from './security-groups.js';
 import type { SharingIntents } from './sharing.js';
 import { asChange } from './steps.js';
 import { planStrayPorts, type StrayPlan } from './stray-ports.js';
@@ -48,8 +48,8 @@ export function planServices(observations: Observation[], sharedInput: SharedPla
   const edits = plans.flatMap(({ portEdits, outcome: { owner } }) => portEdits.map((edit) => ({ ...edit, owner })));
   return {
     changes: [
-      ...plans.flatMap(({ steps, outcome }) => steps.map((step) => asChange(step, outcome.owner))),
       ...portChanges(edits),
+      ...plans.flatMap(({ steps, outcome }) => steps.map((step) => asChange(step, outcome.owner))),
     ],
     outcomes: plans.map(({ outcome }) => outcome),
   };
@@ -64,7 +64,7 @@ function oneWriterPerLoadBalancer(plans: ServicePlan[]): ServicePlan[] {
     const contended = ids.find((id) => inUse.has(id));
     if (contended === undefined) {
       for (const id of ids) inUse.add(id);
-      return { ...plan, portEdits: [] };
+      return plan;
     }
     const message = `Another Service is changing the load balancer ${contended}.`;
     const condition = waitingForLoadBalancer(message);
@@ -110,7 +110,7 @@ function planService(asked: Desired, found: Found, { nodes, sharingIntents, now 
     claims,
     releasedKeys: Object.keys(desired.owned).filter((entryKey) => !claims.some((claim) => claim.entryKey === entryKey)),
   };
-  return { steps, portEdits, outcome, attachments: decision.input.attachments };
+  return { steps, portEdits: editsBeside(steps, portEdits, desired), outcome, attachments: decision.input.attachments };
 }
 
 /** Stray ports delay only the removal of the finalizer. */

@@ -22,7 +22,7 @@ export interface PlanInput {
 export interface PlanResult extends Omit<ServiceOutcome, 'owner' | 'claims' | 'releasedKeys'> {
   /** The writes possible now. */
   steps?: Step[];
-  /** Made only in a round without steps, since other Services' edits of a port go in the same write. */
+  /** Apart from the steps, since other Services' edits of a port go in the same write. */
   portEdits?: PortEdit[];
 }
 

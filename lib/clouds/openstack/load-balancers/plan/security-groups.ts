@@ -65,6 +65,16 @@ export function removeGroups(groups: SecurityGroup[], { ports }: Found, reason: 
   return plan;
 }
 
+/**
+ * The edits to make in the same round as `steps`, and before them. A new member drops its share of the traffic until its
+ * port has the group. After a failure the members go first, so that a port that takes no write holds up no other Node.
+ */
+export function editsBeside(steps: Step[], edits: PortEdit[], { lastFailure }: Desired): PortEdit[] {
+  if (steps.length === 0) return edits;
+  const mayGoFirst = !lastFailure && steps.every(({ purpose }) => purpose === 'follows-nodes');
+  return mayGoFirst ? edits.filter(({ attach }) => attach) : [];
+}
+
 /** One write per port, since writes that are conditional on the same revision would refuse each other. */
 export function portChanges(edits: (PortEdit & { owner: ObjectRef })[]): CloudChange<Call>[] {
   return [...groupBy(edits, ({ port }) => port.id).values()].map((some) => {
