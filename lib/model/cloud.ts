@@ -13,6 +13,7 @@ import {
 import type { Permit } from './permit.js';
 import type { CloudChange, OwnedEntries, Event, Notes, Outcome } from './plan.js';
 import type { PolicyRule } from './ports.js';
+import type { PowerControl, PowerStates } from './power.js';
 import type { Discovery } from './discovery.js';
 
 /** What a cloud implements. `observe` only reads, `plan` is pure, and `apply` makes one write. */
@@ -257,6 +258,8 @@ export const CAPABILITIES = {
   instances: 'instances',
   instanceTags: 'instance tags',
   loadBalancers: 'load balancers',
+  powerControl: 'power control',
+  powerStates: 'power states',
   routes: 'Pod routes',
 } as const;
 
@@ -274,6 +277,9 @@ export interface Cloud {
   instanceTags?: InstanceTags;
   /** Missing when the configuration turns load balancers off. */
   loadBalancers?: LoadBalancers;
+  powerStates?: PowerStates;
+  /** Only `fencing` uses it, so only that needs the rights for it. */
+  powerControl?: PowerControl;
   /** Missing when the cloud or its configuration has no Pod routes. */
   routes?: Routes;
   discovery: Discovery;
