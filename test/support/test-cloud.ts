@@ -1,6 +1,7 @@
 import type { FaultRequest, Faults } from '../sandbox/faults.js';
 import type { SandboxRig } from '../sandbox/rig.js';
 import type { Reply } from '../sandbox/router.js';
+import type { SimulatedPower } from './power.js';
 import type { LoggedRequest } from './servers.js';
 import type { World } from './world.js';
 
@@ -58,6 +59,7 @@ export interface TestCloud {
 export interface SimulatedCloud extends TestCloud {
   world: World<SandboxRig>;
   faults: Faults;
+  power: SimulatedPower;
   /** The product's, oldest first. */
   requests(): LoggedRequest[];
   isLogin: RequestTest;

@@ -24,6 +24,8 @@ export const COMMANDS = {
   'ec2:ModifyInstanceAttribute': ec2.ModifyInstanceAttributeCommand,
   'ec2:ModifyNetworkInterfaceAttribute': ec2.ModifyNetworkInterfaceAttributeCommand,
   'ec2:RevokeSecurityGroupIngress': ec2.RevokeSecurityGroupIngressCommand,
+  'ec2:StartInstances': ec2.StartInstancesCommand,
+  'ec2:StopInstances': ec2.StopInstancesCommand,
   'ec2:UpdateSecurityGroupRuleDescriptionsIngress': ec2.UpdateSecurityGroupRuleDescriptionsIngressCommand,
   'elb:AddTags': elb.AddTagsCommand,
   'elb:ApplySecurityGroupsToLoadBalancer': elb.ApplySecurityGroupsToLoadBalancerCommand,

@@ -3,14 +3,13 @@ import { groupBy } from '../../model/collections.js';
 import { RequestError } from '../../model/errors.js';
 import { SHUTDOWN_TAINT } from '../../model/objects.js';
 import { addressesOf } from './addresses.js';
-import { REGION_OF_ZONE } from './config-keys.js';
 import type { Config } from './config.js';
 import { AwsError, mayBeZoneOutage } from './faults.js';
 import { readFargate } from './fargate.js';
 import { type Machine, readMachines } from './machines.js';
 import { machinesAddressed, machinesNamed } from './named-machines.js';
 import type { Network } from './network.js';
-import { formatProviderId, parseProviderId, type ProviderId } from './provider-id.js';
+import { formatProviderId, locate, type ProviderId } from './provider-id.js';
 import type { Session } from './session.js';
 import { CLUSTER_TAG_PREFIX, fromTagList, hasClusterTag } from './tags.js';
 import { Topology, type TopologyReading } from './topology.js';
@@ -134,9 +133,6 @@ function lookupFor({ nodeName, providerId }: InstanceQuery, region: string): Loo
     if (id) return { id };
     return nodeName.startsWith('fargate-') ? { fargate: nodeName } : { name: nodeName };
   }
-  const parsed = parseProviderId(providerId);
-  if (!parsed) return { state: 'foreign', why: `Its providerID ${providerId} does not name an EC2 instance` };
-  const itsRegion = REGION_OF_ZONE.exec(parsed.zone ?? '')?.[0] ?? region;
-  if (itsRegion !== region) return { state: 'foreign', why: `Its providerID is in ${itsRegion}, not in ${region}` };
-  return parsed.id.startsWith('i-') ? parsed : { fargate: parsed.id };
+  const place = locate(providerId, region);
+  return 'why' in place || place.id.startsWith('i-') ? place : { fargate: place.id };
 }

@@ -1,4 +1,5 @@
 import type { InstanceQuery } from '../../model/cloud.js';
+import { REGION_OF_ZONE } from './config-keys.js';
 
 export interface ProviderId {
   /** `i-…`, or `fargate-…`. */
@@ -10,6 +11,16 @@ export interface ProviderId {
 export function parseProviderId(text: string): ProviderId | undefined {
   const [, zone, id] = /^(?:aws:\/\/)?\/*(?:([\w-]+)\/(?:[\w-]+\/)?)?((?:i|fargate)-[\w.-]+)\/?$/.exec(text) ?? [];
   return id === undefined ? undefined : { id, zone };
+}
+
+/** What a providerID names, or why that is out of our sight. */
+export function locate(providerId: string, region: string): ProviderId | { state: 'foreign'; why: string } {
+  const parsed = parseProviderId(providerId);
+  if (!parsed) return { state: 'foreign', why: `Its providerID ${providerId} does not name an EC2 instance` };
+  const itsRegion = REGION_OF_ZONE.exec(parsed.zone ?? '')?.[0] ?? region;
+  return itsRegion === region
+    ? parsed
+    : { state: 'foreign', why: `Its providerID is in ${itsRegion}, not in ${region}` };
 }
 
 /** Undefined for Fargate and for other providers. */

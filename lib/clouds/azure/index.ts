@@ -5,6 +5,7 @@ import { diagnose } from './diagnosis/index.js';
 import { AzureDiscovery } from './discovery/index.js';
 import { AzureInstances } from './instances.js';
 import { AzureLoadBalancers } from './load-balancers/index.js';
+import { azurePowerControl, azurePowerStates } from './power.js';
 import { AzureRoutes } from './routes/index.js';
 import { routeTableId } from './routes/plan/index.js';
 
@@ -21,6 +22,8 @@ export function connect(input: CloudInput): Cloud {
     isLoginAmbient: !['client secret', 'certificate'].includes(arm.login.credential.kind),
     instances: new AzureInstances(arm, config),
     loadBalancers: new AzureLoadBalancers(arm, config),
+    powerStates: azurePowerStates(arm, account),
+    powerControl: azurePowerControl(arm),
     routes: tableId ? new AzureRoutes(arm, config, tableId) : undefined,
     discovery: new AzureDiscovery(arm, config),
     diagnose: (request) => diagnose(arm, config, request),

@@ -4,10 +4,10 @@ import { RequestError } from '../../model/errors.js';
 import { type NodeAddress, SHUTDOWN_TAINT, type Taint } from '../../model/objects.js';
 import type { ArmClient } from './arm/client.js';
 import { each, Facts } from './arm/facts.js';
-import { machineId, type MachineId, parentOf, same, startsWith } from './arm/ids.js';
+import { type MachineId, parentOf, same, startsWith } from './arm/ids.js';
 import type { Machine, Nic, PublicIp, ScaleSet } from './arm/resources.js';
 import { type Config, regionName } from './config.js';
-import { GROUP_LABEL, isStopped, isUnmanaged, primaryNic, scaleSetInstances, WITH_STATE } from './machines.js';
+import { GROUP_LABEL, isStopped, locate, primaryNic, scaleSetInstances, WITH_STATE } from './machines.js';
 
 /** Up to this many VMs are read one by one, since the list of power states covers the whole subscription. */
 const FEW = 10;
@@ -44,12 +44,8 @@ export class AzureInstances implements Instances {
 }
 
 function readingOf(query: InstanceQuery, lookup: Lookup): InstanceReading {
-  const { config } = lookup;
-  if (isUnmanaged(query)) return { state: 'foreign', why: 'It is labelled kubernetes.azure.com/managed=false' };
-  const id = machineId(query.providerId ?? idByName(query, lookup));
-  if (!id) return { state: 'foreign', why: 'Its providerID is not that of an Azure VM' };
-  if (!same(id.subscription, config.subscriptionId))
-    return { state: 'foreign', why: `Its instance is in the subscription ${id.subscription}` };
+  const id = locate(query, () => query.providerId ?? idByName(query, lookup), lookup.config.subscriptionId);
+  if ('why' in id) return id;
   const machine = machineOf(id, lookup);
   if (!machine) return { state: 'not-found' };
   const { provisioningState } = machine.properties;

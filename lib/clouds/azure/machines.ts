@@ -14,6 +14,19 @@ export function isUnmanaged({ labels }: InstanceQuery): boolean {
   return same(labels?.['kubernetes.azure.com/managed'], 'false');
 }
 
+/** The machine that a Node is on, or why that is out of our sight. `idOf` is asked only for a Node that we manage. */
+export function locate(
+  query: InstanceQuery,
+  idOf: () => string,
+  subscription: string,
+): MachineId | { state: 'foreign'; why: string } {
+  if (isUnmanaged(query)) return { state: 'foreign', why: 'It is labelled kubernetes.azure.com/managed=false' };
+  const id = machineId(idOf());
+  if (!id) return { state: 'foreign', why: 'Its providerID is not that of an Azure VM' };
+  if (same(id.subscription, subscription)) return id;
+  return { state: 'foreign', why: `Its instance is in the subscription ${id.subscription}` };
+}
+
 export function internalIps({ addresses }: Backend, family?: IpFamily): string[] {
   return addresses.flatMap(({ type, address }) =>
     type === 'InternalIP' && (!family || familyOf(address) === family) ? (canonicalIp(address) ?? []) : [],

@@ -3,6 +3,7 @@ import { readConfig } from './config.js';
 import { diagnose } from './diagnosis/index.js';
 import { NovaInstances } from './instances.js';
 import { OctaviaLoadBalancers } from './load-balancers/index.js';
+import { novaPowerControl, novaPowerStates } from './power.js';
 import { NeutronRoutes } from './routes/index.js';
 import { Session } from './session.js';
 import { OpenStackDiscovery } from './discovery/index.js';
@@ -16,6 +17,8 @@ export function connect(input: CloudInput): Cloud {
     isLoginAmbient: false,
     instances: new NovaInstances(session, config),
     loadBalancers: config.loadBalancer.enabled ? new OctaviaLoadBalancers(session, config, input.clock) : undefined,
+    powerStates: novaPowerStates(session, config.region),
+    powerControl: novaPowerControl(session),
     routes: config.routerId ? new NeutronRoutes(session, config.routerId) : undefined,
     discovery: new OpenStackDiscovery(session, config),
     diagnose: (request) => diagnose({ session, config, request, now: input.clock.now() }),

@@ -6,7 +6,7 @@ import { SHUTDOWN_TAINT } from '../../model/objects.js';
 import { nodeAddresses, type ServerAddresses, type SubportAddress } from './addresses.js';
 import type { Config } from './config.js';
 import { listWhere, type Port } from './ports.js';
-import { parseProviderId, providerIdOf } from './provider-id.js';
+import { locate, parseProviderId, providerIdOf } from './provider-id.js';
 import type { Session } from './session.js';
 import { WITH_DOWN_CELLS, WITH_FLAVOR_NAME } from './versions.js';
 
@@ -70,14 +70,8 @@ export class NovaInstances implements Instances {
   /** A server that the listing lacks is asked for by itself: an omission proves nothing. */
   async #find({ nodeName, providerId }: InstanceQuery, listing: Listing): Promise<Server | InstanceReading> {
     if (providerId === undefined) return this.#findByName(nodeName, listing);
-    const location = parseProviderId(providerId);
-    if (!location) return { state: 'foreign', why: `Its providerID ${providerId} is not one of OpenStack` };
-    if (location.region && location.region !== this.#config.region) {
-      return {
-        state: 'foreign',
-        why: `Its providerID is in the region ${location.region}, which is not the configured one`,
-      };
-    }
+    const location = locate(providerId, this.#config.region);
+    if ('why' in location) return location;
     const server =
       listing.byId.get(location.serverId) ??
       (await unlessNotFound(this.#getServer(location.serverId, WITH_FLAVOR_NAME)));

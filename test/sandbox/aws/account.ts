@@ -53,7 +53,10 @@ export class Account {
   readonly vpcs = new Map<string, Kept<ec2.Vpc>>();
   readonly subnets = new Map<string, Kept<ec2.Subnet>>();
   readonly routeTables = new Map<string, Kept<ec2.RouteTable>>();
-  readonly instances = new Map<string, Kept<ec2.Instance> & { terminatedAt?: number; networkNodes?: string[] }>();
+  readonly instances = new Map<
+    string,
+    Kept<ec2.Instance> & { terminatedAt?: number; stopsAt?: number; networkNodes?: string[] }
+  >();
   readonly interfaces: ec2.NetworkInterface[] = [];
   readonly addresses = new Map<string, ec2.Address>();
   readonly groups = new Map<string, Kept<ec2.SecurityGroup> & { rules: Rule[] }>();
@@ -68,6 +71,8 @@ export class Account {
   readonly allowed = new Set(documentedPermissions());
   /** What lagging reads show, oldest first. */
   images: Image[] = [];
+  /** Instances that stay `stopping` for good. */
+  readonly neverStopping = new Set<string>();
   /** Zones whose instances cannot be described. */
   readonly downZones = new Set<string>();
   readonly quotas;

@@ -1,4 +1,4 @@
-import { MINUTE } from '../../../lib/model/clock.js';
+import { MINUTE, SECOND } from '../../../lib/model/clock.js';
 import { type Account, AwsFault, find, newId, refuse, REGION, withTags } from './account.js';
 import { listing } from './ec2-listing.js';
 
@@ -19,6 +19,8 @@ export function ec2Actions(account: Account) {
   function liveInstances() {
     for (const [id, { terminatedAt = Infinity }] of instances)
       if (terminatedAt + 60 * MINUTE < account.now) instances.delete(id);
+    for (const [id, { State, stopsAt = Infinity }] of instances)
+      if (State!.Name === 'stopping' && stopsAt <= account.now) changeState(instances.get(id), 'stopped');
     return instances;
   }
 
@@ -67,20 +69,46 @@ export function ec2Actions(account: Account) {
   }
 
   function setState({ InstanceIds }, Name: 'running' | 'stopped' | 'terminated') {
-    for (const each of InstanceIds.map(instance)) {
-      each.State = { Name };
-      if (Name === 'terminated')
-        Object.assign(each, {
-          terminatedAt: account.now,
-          NetworkInterfaces: [],
-          SecurityGroups: [],
-          PrivateDnsName: '',
-        });
-      for (const route of [...routeTables.values()].flatMap(({ Routes = [] }) => Routes)) {
-        if (route.InstanceId !== each.InstanceId) continue;
-        route.State = Name === 'running' ? 'active' : 'blackhole';
-        if (Name === 'terminated') delete route.InstanceId;
-      }
+    for (const each of InstanceIds.map(instance)) changeState(each, Name);
+  }
+
+  /** A test's own plain stop is over at once. A forced one takes its time. */
+  function stop(input) {
+    for (const each of input.InstanceIds.map(instance)) {
+      if (each.RootDeviceType === 'instance-store') refuse('UnsupportedOperation');
+      if (['pending', 'shutting-down', 'terminated'].includes(each.State.Name)) refuse('IncorrectInstanceState');
+      if (!input.Force) changeState(each, 'stopped');
+      if (each.State.Name !== 'running') continue;
+      // Without SkipOsShutdown, EC2 first waits for a system that may hang.
+      const takesMs = account.neverStopping.has(each.InstanceId)
+        ? Infinity
+        : input.SkipOsShutdown
+          ? 5 * SECOND
+          : 4 * MINUTE;
+      Object.assign(each, { State: { Name: 'stopping' }, stopsAt: account.now + takesMs });
+    }
+  }
+
+  function start(input) {
+    const isOnItsWay = ({ State, stopsAt }) => State.Name === 'stopping' && stopsAt !== undefined;
+    if (input.InstanceIds.map(instance).some(isOnItsWay)) refuse('IncorrectInstanceState');
+    setState(input, 'running');
+  }
+
+  function changeState(each, Name: 'running' | 'stopped' | 'terminated') {
+    const StateReason = Name === 'running' ? undefined : { Code: 'Client.UserInitiatedShutdown' };
+    Object.assign(each, { State: { Name }, StateReason, stopsAt: undefined });
+    if (Name === 'terminated')
+      Object.assign(each, {
+        terminatedAt: account.now,
+        NetworkInterfaces: [],
+        SecurityGroups: [],
+        PrivateDnsName: '',
+      });
+    for (const route of [...routeTables.values()].flatMap(({ Routes = [] }) => Routes)) {
+      if (route.InstanceId !== each.InstanceId) continue;
+      route.State = Name === 'running' ? 'active' : 'blackhole';
+      if (Name === 'terminated') delete route.InstanceId;
     }
   }
 
@@ -155,8 +183,8 @@ export function ec2Actions(account: Account) {
       instances.set(made.InstanceId, made);
       return { Instances: [made] };
     },
-    StopInstances: (input) => setState(input, 'stopped'),
-    StartInstances: (input) => setState(input, 'running'),
+    StopInstances: stop,
+    StartInstances: start,
     TerminateInstances: (input) => setState(input, 'terminated'),
     ModifyInstanceAttribute({ InstanceId, SourceDestCheck }) {
       const holder = withOneInterface(InstanceId);

@@ -4,6 +4,7 @@ import { Authorization } from './authorization.js';
 import { Buckets } from './buckets.js';
 import { armError, demand } from './errors.js';
 import { admitPool, refuseIfUnprovisioned } from './load-balancers.js';
+import { actOnMachine } from './power.js';
 import { requireKnownFields } from './sdk-schema.js';
 import { copy, type Doc, lower, nameOf, type Operation, parentOf, type State, typeOf } from './state.js';
 import { view } from './views.js';
@@ -73,6 +74,7 @@ export class Arm {
       throw armError(404, 'ResourceGroupNotFound', `Resource group '${group}' could not be found.`);
     if (id.endsWith('/providers/Microsoft.Authorization/permissions')) return this.permissions(parentOf(id, 3), url);
     if (method === 'GET') return id.split('/').length % 2 === 0 ? this.list(id, url) : this.get(id, url);
+    if (method === 'POST') return actOnMachine(this.state, id, this.options.operationMs);
     return method === 'PUT' ? this.put(id, request) : this.delete(id, request);
   }
 

@@ -10,7 +10,7 @@ export interface Assignment {
   notActions?: string[];
 }
 
-const VERBS: Record<string, string> = { GET: 'read', PUT: 'write', DELETE: 'delete' };
+const VERBS: Record<string, string> = { GET: 'read', PUT: 'write', DELETE: 'delete', POST: 'action' };
 
 /** A write also needs a right on whatever its body refers to, by these keys. */
 const LINKS: Record<string, string> = {

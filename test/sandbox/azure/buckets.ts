@@ -9,6 +9,7 @@ interface Size {
 const ARM: Record<string, Size> = {
   GET: { size: 250, perMinute: 1500 },
   PUT: { size: 200, perMinute: 600 },
+  POST: { size: 200, perMinute: 600 },
   DELETE: { size: 200, perMinute: 600 },
 };
 const ONE_UPDATE = { size: 12, perMinute: 4 };

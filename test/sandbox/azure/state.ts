@@ -11,6 +11,8 @@ export interface Operation {
   status: 'InProgress' | 'Succeeded' | 'Failed' | 'Canceled';
   deletes: boolean;
   error?: { code: string; message: string };
+  /** What its success does to the resource. */
+  finish?: () => unknown;
   /** What a failure leaves. Azure does not say which it does, so it may be any. */
   leaves?: 'the new fields, without effect' | 'the old fields' | 'the new fields, in effect';
 }
@@ -31,6 +33,8 @@ export function typeOf(id: string): string {
 
 export class State {
   readonly operations = new Map<string, Operation>();
+  /** The lower-case IDs of machines whose power-off never ends. */
+  readonly neverStopping = new Set<string>();
   /** What is in effect of a resource whose last write has not succeeded, by lower-case ID. */
   private readonly before = new Map<string, Doc>();
   private readonly docs = new Map<string, Doc>();
@@ -91,7 +95,11 @@ export class State {
   }
 
   /** A later operation on a resource cancels the one that is running. */
-  start(id: string, durationMs: number, outcome: Pick<Operation, 'deletes' | 'error' | 'leaves'>): Operation {
+  start(
+    id: string,
+    durationMs: number,
+    outcome: Pick<Operation, 'deletes' | 'error' | 'leaves' | 'finish'>,
+  ): Operation {
     const earlier = this.running.get(lower(id));
     const error = { code: 'CanceledAndSupersededDueToAnotherOperation', message: 'Operation was canceled.' };
     if (earlier) Object.assign(earlier, { status: 'Canceled', error });
@@ -119,6 +127,7 @@ export class State {
       if (!operation.error || operation.leaves !== 'the new fields, without effect') this.before.delete(key);
       const doc = this.get(key);
       if (doc) doc.properties.provisioningState = operation.status;
+      if (doc && !operation.error) operation.finish?.();
       if (operation.deletes && !operation.error) this.remove(key);
       else this.touch(key);
       if (doc && typeOf(key) === 'publicipaddresses' && !operation.error)

@@ -2,6 +2,7 @@ import { newId } from '../../sandbox/aws/account.js';
 import { errorReply } from '../../sandbox/aws/index.js';
 import type { SimulatedCloud } from '../test-cloud.js';
 import { isWrite } from './actions.js';
+import { awsPower } from './power.js';
 import { awsSandbox } from './start.js';
 
 /** Its Services get Classic load balancers, as they do by default. */
@@ -20,6 +21,7 @@ export async function awsCloud(): Promise<SimulatedCloud> {
   return {
     world,
     faults: aws.faults,
+    power: awsPower(aws),
     async boot(label, name = `${label}-${world.suffix}`) {
       const { id, providerID, ip = '' } = await world.launch();
       const instance = () => aws.account.instances.get(id)!;

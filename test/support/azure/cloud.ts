@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { SandboxRig } from '../../sandbox/rig.js';
 import type { SimulatedCloud } from '../test-cloud.js';
+import { azurePower } from './power.js';
 import { azureWorld } from './start.js';
 import type { AzureWorld } from './world.js';
 
@@ -17,6 +18,7 @@ export async function azureCloud(): Promise<SimulatedCloud> {
   return {
     world,
     faults: azure.faults,
+    power: azurePower(azure),
     async boot(label, name = `${label}-${world.suffix}`) {
       const vm = fleet.vm(name);
       return {

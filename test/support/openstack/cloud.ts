@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { SimulatedCloud, TestCloud } from '../test-cloud.js';
 import { INTERNAL } from './helpers.js';
+import { openStackPower } from './power.js';
 import { openStackWorld, sandboxWorld } from './start.js';
 import type { OpenStackWorld } from './world.js';
 
@@ -15,6 +16,7 @@ export async function simulatedOpenStack(): Promise<SimulatedCloud> {
     ...cloudOf(world),
     world,
     faults,
+    power: openStackPower(world.openstack),
     requests: () => world.openstack.requests().filter(({ agent }) => agent !== 'scenario'),
     isLogin: ({ service }) => service === 'keystone',
     isWrite: ({ method, service }) => method !== 'GET' && service !== 'keystone',

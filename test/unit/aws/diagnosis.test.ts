@@ -5,9 +5,13 @@ import { errorReply } from '../../sandbox/aws/index.js';
 import { documentedPermissions, isWrite } from '../../support/aws/actions.js';
 import { awsSandbox } from '../../support/aws/start.js';
 import { CLUSTER_TAG } from '../../support/aws/world.js';
+import { POWER_RIGHTS } from '../../support/power.js';
 
 const UNCHECKABLE = 'AWS permissions: load balancer writes';
-const CALLED = (Object.keys(COMMANDS) as Action[]).filter((action) => !action.startsWith('sts')).map(permissionFor);
+/** Those for fencing have a page and tests of their own. */
+const CALLED = (Object.keys(COMMANDS) as Action[])
+  .filter((action) => !action.startsWith('sts') && !POWER_RIGHTS.aws.includes(action))
+  .map(permissionFor);
 
 afterEach(() => {
   delete process.env['AWS_SESSION_TOKEN'];

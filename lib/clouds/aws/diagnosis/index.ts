@@ -4,6 +4,7 @@ import type { Config } from '../config.js';
 import type { Network } from '../network.js';
 import type { Session } from '../session.js';
 import { checkCredentials } from './credentials.js';
+import { checkFencing } from './fencing.js';
 import { checkPermissions } from './permissions.js';
 import { checkSettings, readSetup } from './settings.js';
 
@@ -15,9 +16,11 @@ export async function diagnose(
   // Every other check would fail for the same reason.
   if (credentials.some(({ status }) => status === 'failed')) return credentials;
   const setup = await readSetup(session, network, config);
+  const { machines } = setup;
   return [
     ...credentials,
     ...(await checkPermissions(request, setup, session, config)),
     ...checkSettings(request, setup, config),
+    ...(request.needs.includes('powerControl') && machines.status === 'fulfilled' ? checkFencing(machines.value) : []),
   ];
 }

@@ -1,3 +1,4 @@
+import type { Capability } from '../../../model/cloud.js';
 import { groupBy } from '../../../model/collections.js';
 import type { DiagnosisRequest, Finding } from '../../../model/diagnosis.js';
 import { failedAs, messageOf } from '../../../model/errors.js';
@@ -8,12 +9,15 @@ import type { Session } from '../session.js';
 import { type Checkable, probesFor } from './probes.js';
 import { type ObservedSetup, samplesOf } from './settings.js';
 
-const FOR_ROUTES = new Set<Action>([
-  'ec2:CreateRoute',
-  'ec2:DeleteRoute',
-  'ec2:ModifyInstanceAttribute',
-  'ec2:ModifyNetworkInterfaceAttribute',
-]);
+/** The actions that are checked only if a controller needs that capability. */
+const ONLY_FOR: Partial<Record<Action, Capability>> = {
+  'ec2:CreateRoute': 'routes',
+  'ec2:DeleteRoute': 'routes',
+  'ec2:ModifyInstanceAttribute': 'routes',
+  'ec2:ModifyNetworkInterfaceAttribute': 'routes',
+  'ec2:StartInstances': 'powerControl',
+  'ec2:StopInstances': 'powerControl',
+};
 const FOR_INSTANCE_TAGS = ['ec2:CreateTags', 'ec2:DeleteTags'] as const;
 /** Without these, only Nodes or Services of a certain kind lack something. */
 const OPTIONAL: Record<string, string> = {
@@ -22,6 +26,7 @@ const OPTIONAL: Record<string, string> = {
     'Fargate Nodes are not initialized, nor is a Node without a providerID while a zone is down.',
   'ec2:GetSecurityGroupsForVpc': 'AWS may refuse to create an NLB.',
   'ec2:ModifyNetworkInterfaceAttribute': 'A Node with several network interfaces gets no Pod route.',
+  'ec2:StartInstances': 'With --fence-action reboot, a fenced instance stays off.',
 };
 const BY_HAND = 'Compare the IAM policy with the one in docs/aws.md, or try "aws iam simulate-principal-policy".';
 
@@ -41,9 +46,10 @@ export async function checkPermissions(
 ): Promise<Finding[]> {
   const samples = { ...samplesOf(setup, config), account: await session.account() };
   const probes = probesFor(samples, config);
-  const actions = (Object.keys(probes) as Checkable[]).filter(
-    (action) => needs.includes('routes') || !FOR_ROUTES.has(action),
-  );
+  const actions = (Object.keys(probes) as Checkable[]).filter((action) => {
+    const capability = ONLY_FOR[action];
+    return !capability || needs.includes(capability);
+  });
   const isRead = (action: Action): boolean => /:(Describe|Get)/.test(action);
   const attempt = (action: Checkable): Promise<ProbeResult> =>
     probeResult(action, session.read(action, probes[action]));

@@ -58,6 +58,8 @@ export function probesFor(samples: Samples, config: Config): { [A in Checkable]:
     'ec2:ModifyInstanceAttribute': { DryRun, InstanceId: instance, SourceDestCheck: { Value: false } },
     'ec2:ModifyNetworkInterfaceAttribute': { DryRun, NetworkInterfaceId, SourceDestCheck: { Value: false } },
     'ec2:RevokeSecurityGroupIngress': rule,
+    'ec2:StartInstances': { DryRun, InstanceIds: [instance] },
+    'ec2:StopInstances': { DryRun, InstanceIds: [instance] },
     'ec2:UpdateSecurityGroupRuleDescriptionsIngress': rule,
     'elb:DescribeLoadBalancerAttributes': { LoadBalancerName: name },
     'elb:DescribeLoadBalancers': { PageSize: 1 },

@@ -179,7 +179,7 @@ export class ArmClient {
     // Only ARM's own word proves absence, and only a failed precondition means that looking again will help.
     if (status === 404 && !ABSENT.has(error?.code ?? '')) failure.kind = 'transient';
     if (status === 409) failure.kind = 'rejected';
-    return new RequestError(status === 403 ? `${answer} ${adviceOn(error)}` : answer, failure);
+    return new RequestError(status === 403 ? `${answer} ${adviceOn(method, error)}` : answer, failure);
   }
 
   #throttled({ method, url }: Call, { until, what, isTotal }: Pause): RequestError {
@@ -204,7 +204,8 @@ function codeIn(error: ArmError | undefined): string {
   return error?.code ? ` (${error.code})` : '';
 }
 
-function adviceOn(error: ArmError | undefined): string {
+function adviceOn(method: Call['method'], error: ArmError | undefined): string {
+  if (method === 'POST') return 'Give the identity the role that docs/power-rights.md lists.';
   return error?.code === 'LinkedAuthorizationFailed'
     ? 'The write refers to another resource. Allow the identity that action on that one too; "outrigger doctor" lists what is missing.'
     : 'Give the identity the role that docs/azure.md lists.';

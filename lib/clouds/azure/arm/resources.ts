@@ -175,6 +175,7 @@ export type Machine = Resource<{
 
 export type ScaleSet = Resource<{
   orchestrationMode?: string;
+  automaticRepairsPolicy?: { enabled?: boolean };
   virtualMachineProfile?: { osProfile?: { computerNamePrefix?: string }; networkProfile?: NetworkProfile };
 }>;
 

@@ -4,9 +4,9 @@ import { waitingForLoadBalancer } from '../../shared/conditions.js';
 import type { Config } from '../config.js';
 import type { Resource } from './resources.js';
 
-/** One conditional request. */
+/** One request. A POST is an action on a machine, and the others are conditional. */
 export interface Write {
-  method: 'PUT' | 'DELETE';
+  method: 'PUT' | 'DELETE' | 'POST';
   id: string;
   body?: object;
   etag?: string;

@@ -6,6 +6,7 @@ import { Facts } from '../arm/facts.js';
 import { nameIn, parentOf } from '../arm/ids.js';
 import { AWS_TOKEN } from '../arm/login.js';
 import type { Config } from '../config.js';
+import { checkFencing } from './fencing.js';
 import { checkLinks } from './links.js';
 import { type Need, needsOf } from './needs.js';
 import { checkOutbound } from './outbound.js';
@@ -24,6 +25,9 @@ export async function diagnose(arm: ArmClient, config: Config, request: Diagnosi
     await checkZones(arm, config),
     ...(await judge(arm, 'Azure permissions on linked resources', (facts) => checkLinks(facts, config))),
     ...(await judge(arm, 'Azure outbound access', (facts) => checkOutbound(facts, config))),
+    ...(request.needs.includes('powerControl')
+      ? await judge(arm, 'Azure fencing', (facts) => checkFencing(facts, config))
+      : []),
   ];
 }
 

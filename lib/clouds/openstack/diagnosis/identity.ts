@@ -25,7 +25,16 @@ export async function identityFindings(
   return [
     await check('OpenStack credential expiry', RENEW, () => expiry(input, identity)),
     { check: 'OpenStack roles', ...roles(input, identity, usable) },
+    ...(input.request.needs.includes('powerControl') ? [{ check: 'OpenStack fencing', ...fencing(identity) }] : []),
   ];
+}
+
+/** Nova has no dry run. */
+function fencing(identity: Identity): CheckResult {
+  if (identity.roles?.some(({ name }) => ROLES.member.includes(name.toLowerCase())))
+    return ok("The login's roles may stop and start servers under Nova's default policy.");
+  const message = "Nova's default policy lets only the role member stop and start servers, and the login lacks it.";
+  return failed(message, fixFor(['member'], identity));
 }
 
 async function expiry({ session, config, now }: DiagnosisInput, identity: Identity): Promise<CheckResult> {

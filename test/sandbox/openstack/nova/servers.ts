@@ -33,7 +33,8 @@ export type Server = Omit<z.infer<typeof createSchema>['server'], 'networks'> & 
   id: string;
   projectId: string;
   userId: string;
-  vmState: 'building' | 'active' | 'stopped' | 'shelved' | 'shelved_offloaded' | 'soft-delete' | 'deleted';
+  vmState:
+    'building' | 'active' | 'stopped' | 'suspended' | 'shelved' | 'shelved_offloaded' | 'soft-delete' | 'deleted';
   taskState: string | null;
   created: string;
   updated: string;
@@ -51,6 +52,8 @@ export class Servers {
   readonly imageId = randomUUID();
   /** The IDs of the servers whose part of Nova's database does not answer. */
   readonly inDownCell = new Set<string>();
+  /** The IDs of the servers whose hypervisor takes no order, so that a stop or a start stays a task for good. */
+  readonly onDeadHypervisor = new Set<string>();
   /** Deleted servers stay, because they are still valid as markers. */
   private readonly items = new Map<string, Server>();
 
@@ -116,7 +119,8 @@ export class Servers {
       const state = server.vmState === action.from ? `task_state ${server.taskState}` : `vm_state ${server.vmState}`;
       throw novaError(409, `Cannot '${name.replace('os-', '')}' instance ${server.id} while it is in ${state}`);
     }
-    this.runTask(server, action.task, action.to);
+    if (this.onDeadHypervisor.has(server.id)) server.taskState = action.task;
+    else this.runTask(server, action.task, action.to);
   }
 
   delete(server: Server): void {

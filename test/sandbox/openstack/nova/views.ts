@@ -9,6 +9,7 @@ const STATES = {
   building: { status: 'BUILD', power: 0 },
   active: { status: 'ACTIVE', power: 1 },
   stopped: { status: 'SHUTOFF', power: 4 },
+  suspended: { status: 'SUSPENDED', power: 4 },
   shelved: { status: 'SHELVED', power: 4 },
   shelved_offloaded: { status: 'SHELVED_OFFLOADED', power: 4 },
   'soft-delete': { status: 'SOFT_DELETED', power: 4 },
