@@ -72,6 +72,15 @@ Resources:
       MetricName: UnservedChangeSeconds
       Threshold: 300
 
+  HeldRescueAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *gauge
+      AlarmName: outrigger-${sls:stage}-held-rescue
+      AlarmDescription: A dead, hung or departing Node needs a person. See docs/alarms.md#held-rescue
+      MetricName: HeldRescues
+      Threshold: 1
+
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -94,6 +103,7 @@ Resources:
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-stale-sweep",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-dead-letters",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-held-deletion",
+            "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-held-rescue",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-degraded-cluster",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-pending-service",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-falling-behind",
@@ -111,6 +121,12 @@ Resources:
               ["outrigger/${sls:stage}", "Clusters", "service", "outrigger"],
               ["outrigger/${sls:stage}", "Degraded", "service", "outrigger"],
               ["outrigger/${sls:stage}", "HeldDeletions", "service", "outrigger"]] } },
+          { "type": "metric", "width": 8, "height": 6, "properties": { "title": "Node incidents in the worst cluster", "region": "${AWS::Region}",
+            "stat": "Maximum", "period": 60, "metrics": [
+              ["outrigger/${sls:stage}", "OutOfServiceNodes", "service", "outrigger"],
+              ["outrigger/${sls:stage}", "FencingNodes", "service", "outrigger"],
+              ["outrigger/${sls:stage}", "DrainingNodes", "service", "outrigger"],
+              ["outrigger/${sls:stage}", "HeldRescues", "service", "outrigger"]] } },
           { "type": "metric", "width": 8, "height": 6, "properties": { "title": "Writes", "region": "${AWS::Region}",
             "stat": "Sum", "period": 60, "metrics": [
               ["outrigger/${sls:stage}", "Writes", "service", "outrigger"]] } },

@@ -17,6 +17,9 @@ const AWAITS_A_PERSON = new Set([
   'InstanceOutOfSight',
 ]);
 
+/** The controllers that take a Node's Pods away. Each Node that one of them has not settled is an incident. */
+const RESCUERS = ['out-of-service', 'fencing', 'drain'];
+
 /** What is watched, and the value from which it is an alarm. deploy/monitoring.yml has the same thresholds. */
 export const GAUGES = {
   SweepAgeSeconds: { alarmAt: (5 * MINUTE) / SECOND, help: 'Since the last reconcile of the slowest work queue' },
@@ -25,7 +28,11 @@ export const GAUGES = {
   PendingServiceSeconds: { alarmAt: (15 * MINUTE) / SECOND, help: 'How long the oldest unsettled Service has been so' },
   UndoneWorkSeconds: { alarmAt: (15 * MINUTE) / SECOND, help: 'How long work has waited for the holder of the Lease' },
   UnservedChangeSeconds: { alarmAt: (5 * MINUTE) / SECOND, help: 'How long the oldest change has waited for its turn' },
-} as const;
+  HeldRescues: { alarmAt: 1, help: 'Nodes whose rescue, fencing or drain needs a person' },
+  OutOfServiceNodes: { help: 'Nodes that the out-of-service controller is at work on' },
+  FencingNodes: { help: 'Nodes that the fencing controller is at work on' },
+  DrainingNodes: { help: 'Nodes that the drain controller is at work on' },
+} satisfies Record<string, { alarmAt?: number; help: string }>;
 
 export type Gauge = keyof typeof GAUGES;
 export const GAUGE_NAMES = Object.keys(GAUGES) as Gauge[];
@@ -49,7 +56,12 @@ export function fleetHealth(store: Store, clusters: FleetMember[], now: number):
     const { standing, tallies, lastPassAt = since, unservedSince } = await readWorkQueues(own);
     const oldest = (matches: (tally: Tally) => boolean): number =>
       age(earliest(tallies.filter(matches).map((tally) => tally.since)));
-    const held = tallies.filter(({ state, reason }) => state === 'held' && AWAITS_A_PERSON.has(reason));
+    const count = (matches: (tally: Tally) => boolean): number =>
+      tallies.filter(matches).reduce((sum, tally) => sum + tally.count, 0);
+    const forAPerson = (matches: (tally: Tally) => boolean): number =>
+      standing?.state === 'observing' ? 0 : count(matches);
+    const incidentsOf = (id: string): number =>
+      count(({ controller, state }) => controller === id && state !== 'deferred');
     const isOurJob = standing?.state === 'acting';
     return {
       cluster: name,
@@ -57,12 +69,18 @@ export function fleetHealth(store: Store, clusters: FleetMember[], now: number):
       gauges: {
         SweepAgeSeconds: age(lastPassAt),
         Degraded: standing && needsAttention(standing) ? 1 : 0,
-        HeldDeletions: standing?.state === 'observing' ? 0 : held.reduce((sum, { count }) => sum + count, 0),
+        HeldDeletions: forAPerson(({ state, reason }) => state === 'held' && AWAITS_A_PERSON.has(reason)),
         PendingServiceSeconds: isOurJob
           ? oldest(({ controller, state }) => controller === 'services' && state !== 'deferred')
           : 0,
         UndoneWorkSeconds: standing?.state === 'standing-by' ? oldest(({ state }) => state === 'deferred') : 0,
         UnservedChangeSeconds: age(unservedSince),
+        HeldRescues: forAPerson(
+          ({ controller, state }) => RESCUERS.includes(controller) && (state === 'held' || state === 'failed'),
+        ),
+        OutOfServiceNodes: incidentsOf('out-of-service'),
+        FencingNodes: incidentsOf('fencing'),
+        DrainingNodes: incidentsOf('drain'),
       },
     };
   });
@@ -70,7 +88,10 @@ export function fleetHealth(store: Store, clusters: FleetMember[], now: number):
 }
 
 export function alarmsOf({ gauges }: Health): Gauge[] {
-  return GAUGE_NAMES.filter((name) => gauges[name] >= GAUGES[name].alarmAt);
+  return GAUGE_NAMES.filter((name) => {
+    const gauge = GAUGES[name];
+    return 'alarmAt' in gauge && gauges[name] >= gauge.alarmAt;
+  });
 }
 
 /** One unreadable record must not hide the rest of the fleet. */

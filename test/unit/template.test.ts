@@ -69,7 +69,9 @@ test('`serverless package` builds one small bundle per function, and the resourc
 
   const alarms = all('CloudWatch::Alarm');
   expect(Object.fromEntries(alarms.map(({ MetricName, Threshold }) => [MetricName, Threshold]))).toEqual({
-    ...Object.fromEntries(Object.entries(GAUGES).map(([name, { alarmAt }]) => [name, alarmAt])),
+    ...Object.fromEntries(
+      Object.entries(GAUGES).flatMap(([name, gauge]) => ('alarmAt' in gauge ? [[name, gauge.alarmAt]] : [])),
+    ),
     ApproximateNumberOfMessagesVisible: 1,
   });
   expect(Resources.StaleSweepAlarm.Properties).toMatchObject({
