@@ -8,6 +8,7 @@ import { Guard, type GuardParts } from './guard/guard.js';
 import { PinCheck } from './guard/pins.js';
 import { InstanceReader } from './instances.js';
 import { LastKnownLeadership, type Leadership, LeaseLeadership } from './leases/leadership.js';
+import { PowerReader } from './power.js';
 import { OwnedResources } from './state/owned-resources.js';
 import { StateStore } from './state/store.js';
 import { Unsaved } from './state/unsaved.js';
@@ -35,6 +36,7 @@ export interface ReconcileContext extends GuardParts {
   enabled: ControllerDefinition[];
   guard: Guard;
   instances: InstanceReader;
+  power: PowerReader;
   unsaved: Unsaved;
   /** When the API server was first seen to answer after its last outage. */
   apiServerBackAt?: number;
@@ -102,6 +104,7 @@ function contextOf(
     enabled: enabledControllers(controllers, given.cluster),
     guard: new Guard(parts),
     instances: new InstanceReader(parts),
+    power: new PowerReader(given.cluster.cloud, clock),
     unsaved: new Unsaved(),
   };
 }

@@ -13,12 +13,13 @@ export function readerOf(context: ReconcileContext): Reader {
     isOffline,
     apiServerBackAt,
     clusterUid: pins.clusterUid,
-    api: { getLease: (lease) => kubernetes.getLease(lease) },
+    api: { getLease: (lease) => kubernetes.getLease(lease), list: (kind) => kubernetes.list(kind) },
     isEnabled: (name) => context.enabled.some((definition) => definition.name === name),
     list: (kind) => view.list(kind),
     get: <Item extends KubernetesObject>({ kind }: ResourceKind<Item>, uid: string) =>
       view.get({ kind, uid }) as Item | undefined,
     instances: (queries) => context.instances.read(queries),
+    power: (queries) => context.power.read(queries),
     isPinned: () => pins.isPinned,
     async scope() {
       const { description } = await pins.readScope();

@@ -5,6 +5,7 @@ import type { KubernetesObject, ObjectRef, ResourceKind } from './objects.js';
 import type { Permit } from './permit.js';
 import type { Condition, Notes, OwnedEntries, Plan, StateWrite } from './plan.js';
 import type { KubernetesApi } from './ports.js';
+import type { PowerQuery, PowerReading } from './power.js';
 import type { WorkQueue } from './work-queue.js';
 
 /** An object that a controller looks after. */
@@ -106,7 +107,8 @@ export interface Reader {
   readonly isOffline: boolean;
   /** When the API server was first seen to answer after its last outage. */
   readonly apiServerBackAt?: number;
-  readonly api: Pick<KubernetesApi, 'getLease'>;
+  /** Each call asks the API server afresh. */
+  readonly api: Pick<KubernetesApi, 'getLease' | 'list'>;
   /** Whether the cluster has the controller of that name. */
   isEnabled(name: string): boolean;
   /** Each kind is listed once per reconcile, and then kept current by the reconcile's own reads and writes. */
@@ -115,6 +117,8 @@ export interface Reader {
   get<Item extends KubernetesObject>(kind: ResourceKind<Item>, uid: string): Item | undefined;
   /** One status per query, in order. Queries with the same `uid`, usually the Node's, share one reading per reconcile. */
   instances(queries: (InstanceQuery & { uid: string })[]): Promise<InstanceStatus[]>;
+  /** One reading per query, in order. It may be one that this reconcile took a moment ago. It needs `powerStates`. */
+  power(queries: PowerQuery[]): Promise<PowerReading[]>;
   /** Whether an instance of this cluster has ever been seen. Unlike `scope`, it needs no cloud login. */
   isPinned(): boolean;
   /** Where the cloud login is for, in words, and how that compares with the pinned scope. */

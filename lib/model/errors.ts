@@ -1,3 +1,5 @@
+import { PERMIT_EXPIRED } from './permit.js';
+
 /** Bad usage or configuration. The message names the cause and the fix. */
 export class ConfigError extends Error {
   /** Lambda passes this on as `errorType`. */
@@ -43,6 +45,13 @@ export class RequestError extends Error {
 
 export function failedAs(error: unknown, ...kinds: FailureKind[]): boolean {
   return error instanceof RequestError && kinds.includes(error.failure.kind);
+}
+
+/** The request was not sent, or its answer says that nothing was done. A server's error does not say that. */
+export function wasRefused(error: unknown): boolean {
+  if (!(error instanceof RequestError) || error.failure.mayBeInFlight) return false;
+  const { status = 0, code } = error.failure;
+  return code === PERMIT_EXPIRED || (status >= 400 && status < 500 && status !== 408);
 }
 
 export function isLoginRefused(error: unknown): boolean {

@@ -28,7 +28,11 @@ export interface Taint {
 export interface Node {
   metadata: Metadata;
   spec: { providerID?: string; taints?: Taint[]; podCIDRs?: string[] };
-  status?: { addresses?: NodeAddress[]; conditions?: { type: string; status: string; reason?: string }[] };
+  status?: {
+    addresses?: NodeAddress[];
+    conditions?: { type: string; status: string; reason?: string }[];
+    volumesAttached?: { name: string }[];
+  };
 }
 
 export interface ServicePort {
@@ -107,10 +111,10 @@ export const NODES: ResourceKind<Node> = {
   version: 'v1',
   resource: 'nodes',
   // Most of a Node is its images and managed fields.
-  trim: ({ metadata, status: { addresses, conditions } = {}, ...rest }) => ({
+  trim: ({ metadata, status: { addresses, conditions, volumesAttached } = {}, ...rest }) => ({
     ...rest,
     metadata: { ...metadata, managedFields: undefined },
-    status: { addresses, conditions },
+    status: { addresses, conditions, volumesAttached },
   }),
 };
 

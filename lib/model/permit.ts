@@ -1,3 +1,4 @@
+import { SECOND } from './clock.js';
 import type { KubernetesApi } from './ports.js';
 
 declare const issuedByGuard: unique symbol;
@@ -13,3 +14,6 @@ export interface Permit {
 
 /** The `code` of the error that `assertValid` throws. The write was not sent. */
 export const PERMIT_EXPIRED = 'PermitExpired';
+
+/** Less than the margin that is kept to the end of the lock. */
+export const PERMIT_MS = 10 * SECOND;

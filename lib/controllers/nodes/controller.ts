@@ -15,6 +15,7 @@ import type { Plan } from '../../model/plan.js';
 import { notesFor } from '../shared/absence.js';
 import { outlivedItsAbsence } from '../shared/kubelet.js';
 import { hasTaint, UNINITIALIZED_TAINT } from '../shared/nodes.js';
+import { readUnreleased } from '../shared/release.js';
 import { addressesDisagreeWithAnnotation } from './addresses.js';
 import { KUBELET_LEASES } from './definition.js';
 import { labelsBehindLegacy } from './labels.js';
@@ -22,7 +23,7 @@ import { type ObservedNode, type ObservedNodes, planNodes, SYNC_FAILED } from '.
 
 const CONCURRENT_LEASE_READS = 16;
 
-type Options = Pick<ObservedNodes, 'without' | 'graceMs'>;
+type Options = Pick<ObservedNodes, 'without' | 'graceMs' | 'withOutOfService'>;
 
 /** Initializes Nodes, keeps their addresses current, taints stopped ones and deletes dead ones. */
 export class NodeController implements Controller<ObservedNodes, never> {
@@ -63,7 +64,7 @@ export class NodeController implements Controller<ObservedNodes, never> {
     const { description, pin } = await reader.scope();
     return {
       ...this.#options,
-      nodes,
+      nodes: await this.#withUnreleased(nodes),
       scope: description,
       scopeIsPinned: pin === 'same',
       shutdownTaints: reader.cloud.instances.shutdownTaints,
@@ -87,6 +88,18 @@ export class NodeController implements Controller<ObservedNodes, never> {
     const startedAt = clock.now();
     const lease = await api.getLease({ namespace: KUBELET_LEASES, name: node.metadata.name });
     return { node, status, notes, kubeletLease: { lease, startedAt, endedAt: clock.now() } };
+  }
+
+  /** The right to list Pods is another controller's, so the lack of it must only delay a deletion. */
+  async #withUnreleased(nodes: ObservedNode[]): Promise<ObservedNode[]> {
+    if (!this.#options.withOutOfService) return nodes;
+    const gone = nodes.flatMap(({ node, kubeletLease }) =>
+      kubeletLease && !isReady(node) && node.spec.providerID ? [node] : [],
+    );
+    const read = await readUnreleased(this.#reader, gone).catch(() => undefined);
+    return nodes.map((each) =>
+      gone.includes(each.node) ? { ...each, unreleased: read?.get(each.node.metadata.uid) ?? 'unknown' } : each,
+    );
   }
 
   #watched(node: Node): WatchedObject | undefined {

@@ -21,7 +21,11 @@ const LIFECYCLE_SETTINGS = {
 async function load(reader: Reader): Promise<Controller> {
   const { NodeController } = await import('./controller.js');
   const without = (['cloud-node', 'cloud-node-lifecycle'] as const).find((name) => !reader.isEnabled(name));
-  return new NodeController(reader, { without, graceMs: nodeGraceMs(reader) });
+  return new NodeController(reader, {
+    without,
+    graceMs: nodeGraceMs(reader),
+    withOutOfService: reader.isEnabled('out-of-service'),
+  });
 }
 
 export function nodeGraceMs({ settings }: Reader): number {

@@ -13,8 +13,10 @@ import { absenceOf } from '../shared/absence.js';
 import { chooseAddresses } from './addresses.js';
 import { type LeaseReading, outlivedItsAbsence, watchKubelet } from '../shared/kubelet.js';
 import { initialLabels, labelsBehindLegacy } from './labels.js';
+import { awaitRelease } from './release.js';
 import { judgeRemoval, OUT_OF_SIGHT } from './removal.js';
-import { hasTaint, taintsWithout, UNINITIALIZED_TAINT } from '../shared/nodes.js';
+import { hasTaint, OUT_OF_SERVICE_TAINT, taintsWithout, UNINITIALIZED_TAINT } from '../shared/nodes.js';
+import type { Unreleased } from '../shared/release.js';
 import type { InstanceStatus } from '../../model/controller.js';
 
 export const SYNC_FAILED = 'SyncNodeFailed';
@@ -25,6 +27,8 @@ export interface ObservedNode {
   status: InstanceStatus;
   /** Read only if its instance is terminated or not found. */
   kubeletLease?: LeaseReading;
+  /** Read only if its deletion is to wait for that. */
+  unreleased?: Unreleased | 'unknown';
   notes: Notes;
 }
 
@@ -38,6 +42,8 @@ export interface ObservedNodes {
   shutdownTaints: Taint[];
   /** The one of the two controllers that is turned off, if either is. */
   without?: 'cloud-node' | 'cloud-node-lifecycle';
+  /** The out-of-service controller runs too. It alone writes that taint, and a deletion waits for the taint's effect. */
+  withOutOfService?: boolean;
   apiServerBackAt?: number;
   now: number;
 }
@@ -71,7 +77,11 @@ function planNode(each: ObservedNode, observed: ObservedNodes): NodePlan {
     return { ...planUpkeep(each, observed), notes: terminated ? undefined : { ...noted, seemsAlive }, warnings };
   }
   const condition = judgeRemoval({ ...observed, node, terminated, absence, kubelet });
-  if (!condition) return { notes: noted, changes: [deletion(node, terminated)] };
+  if (!condition) {
+    const wait = awaitRelease(each.unreleased, notes, observed.now);
+    if (!wait) return { notes: noted, changes: [deletion(node, terminated)] };
+    return { ...wait, notes: { ...noted, ...wait.notes }, changes: [], follows: ['delete the Node'] };
+  }
   return { condition, notes: noted, changes: [], follows: condition.state === 'waiting' ? ['delete the Node'] : [] };
 }
 
@@ -79,9 +89,9 @@ function planNode(each: ObservedNode, observed: ObservedNodes): NodePlan {
 function planUpkeep({ node, status: { reading } }: ObservedNode, observed: ObservedNodes): NodePlan {
   if (reading.state === 'foreign' && !hasTaint(node, UNINITIALIZED_TAINT)) return { changes: [] };
 
-  const { without, shutdownTaints } = observed;
+  const { without } = observed;
   const upkeep = [
-    ...(without === 'cloud-node-lifecycle' ? [] : shutdownTaint(node, reading.state === 'stopped', shutdownTaints)),
+    ...(without === 'cloud-node-lifecycle' ? [] : shutdownTaint(node, reading.state === 'stopped', observed)),
     ...(without === 'cloud-node' ? [] : legacyLabels(node)),
   ];
   if (without === 'cloud-node' && reading.state !== 'unknown') return { changes: upkeep };
@@ -157,7 +167,9 @@ function initialization(node: Node, instance: Instance): KubernetesChange {
 }
 
 /** As upstream has it, only becoming Ready removes the taint: a restarted instance does not. */
-function shutdownTaint(node: Node, stopped: boolean, ours: Taint[]): KubernetesChange[] {
+function shutdownTaint(node: Node, stopped: boolean, observed: ObservedNodes): KubernetesChange[] {
+  const { shutdownTaints: ours, withOutOfService } = observed;
+  const isAnothers = ({ key }: Taint): boolean => withOutOfService === true && key === OUT_OF_SERVICE_TAINT.key;
   const current = node.spec.taints ?? [];
   const retaint = (taints: Taint[], reason: string, diff: string[]): KubernetesChange[] => [
     update(node, { verb: 'patch', patch: { spec: { taints } } }, reason, diff),
@@ -165,7 +177,10 @@ function shutdownTaint(node: Node, stopped: boolean, ours: Taint[]): KubernetesC
   if (isReady(node)) {
     // Without the shutdown taint beside it, an out-of-service taint is an operator's.
     if (!hasTaint(node, SHUTDOWN_TAINT.key)) return [];
-    const dropped = current.filter((taint) => ours.some(({ key }) => key === taint.key));
+    // One without a value is from before the out-of-service controller was turned on, and would otherwise stay for ever.
+    const dropped = current.filter(
+      (taint) => ours.some(({ key }) => key === taint.key) && !(isAnothers(taint) && taint.value),
+    );
     const kept = current.filter((taint) => !dropped.includes(taint));
     return retaint(
       kept,
@@ -173,7 +188,7 @@ function shutdownTaint(node: Node, stopped: boolean, ours: Taint[]): KubernetesC
       dropped.map(({ key }) => `- taint ${key}`),
     );
   }
-  const added = stopped ? ours.filter(({ key }) => !hasTaint(node, key)) : [];
+  const added = stopped ? ours.filter((taint) => !hasTaint(node, taint.key) && !isAnothers(taint)) : [];
   if (added.length === 0) return [];
   return retaint(
     [...current, ...added],

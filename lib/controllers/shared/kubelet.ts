@@ -2,9 +2,9 @@ import { SECOND } from '../../model/clock.js';
 import type { Lease } from '../../model/objects.js';
 import type { Notes } from '../../model/plan.js';
 
-const KUBELET_LEASE_SECONDS = 40;
+const KUBELET_LEASE_MS = 40 * SECOND;
 /** A kubelet renews at every quarter of its Lease, so a third is enough to see a live one do so. */
-const RENEWALS_PER_LEASE = 3;
+export const RENEWALS_PER_LEASE = 3;
 
 /** A kubelet's Lease, read after the cloud's answer about its instance. It was as shown at some time in between. */
 export interface LeaseReading {
@@ -36,7 +36,7 @@ export function watchKubelet(reading: LeaseReading, notes: Notes, apiServerBackA
   if (renewTime === undefined) return { seenRenewing, looksExpired: true, notes: { renewTime: '', seenRenewing } };
 
   const quietSince = unchanged ? Math.min(Number(notes.quietSince), endedAt) : endedAt;
-  const durationMs = (lease?.spec?.leaseDurationSeconds ?? KUBELET_LEASE_SECONDS) * SECOND;
+  const durationMs = leaseDurationMs(lease);
   const expiredBy = (time: number): boolean => Date.parse(renewTime) + durationMs < time;
   const watchMs = expiredBy(quietSince) && !seenRenewing ? Math.ceil(durationMs / RENEWALS_PER_LEASE) : durationMs;
   const quietAt = Math.max(quietSince + watchMs, apiServerBackAt + durationMs);
@@ -46,6 +46,11 @@ export function watchKubelet(reading: LeaseReading, notes: Notes, apiServerBackA
     looksExpired: expiredBy(endedAt),
     notes: { renewTime, quietSince, seenRenewing },
   };
+}
+
+export function leaseDurationMs(lease: Lease | undefined): number {
+  const seconds = lease?.spec?.leaseDurationSeconds;
+  return seconds === undefined ? KUBELET_LEASE_MS : seconds * SECOND;
 }
 
 /** From a Node's notes: its kubelet has shown that "not found" does not mean that its machine is gone. */

@@ -3,6 +3,27 @@ import { type Node, NODES, type ObjectRef, refTo, type Taint } from '../../model
 
 export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
 
+/** Kubernetes does not look at the value. It tells our taint from an operator's, whatever we remember. */
+export const OUT_OF_SERVICE_TAINT: Taint = {
+  key: 'node.kubernetes.io/out-of-service',
+  value: 'outrigger',
+  effect: 'NoExecute',
+};
+
+export function isOurTaint({ key, value }: Taint): boolean {
+  return key === OUT_OF_SERVICE_TAINT.key && value === OUT_OF_SERVICE_TAINT.value;
+}
+
+export function hasOurOutOfServiceTaint(node: Node): boolean {
+  return node.spec.taints?.some(isOurTaint) ?? false;
+}
+
+/** By anybody's taint. With another effect, it would evict no Pod. */
+export function isOutOfService(node: Node): boolean {
+  const { key, effect } = OUT_OF_SERVICE_TAINT;
+  return node.spec.taints?.some((taint) => taint.key === key && taint.effect === effect) ?? false;
+}
+
 export function hasTaint(node: Node, key: string): boolean {
   return node.spec.taints?.some((taint) => taint.key === key) ?? false;
 }

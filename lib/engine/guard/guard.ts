@@ -1,11 +1,11 @@
-import { type Clock, SECOND } from '../../model/clock.js';
+import type { Clock } from '../../model/clock.js';
 import type { Cluster, ClusterStatus } from '../../model/cluster.js';
 import { once } from '../../model/collections.js';
 import { basisOf } from '../../model/controller.js';
 import { RequestError } from '../../model/errors.js';
 import type { Brake } from '../../model/limits.js';
 import type { ObjectRef } from '../../model/objects.js';
-import { type Permit, PERMIT_EXPIRED } from '../../model/permit.js';
+import { type Permit, PERMIT_EXPIRED, PERMIT_MS } from '../../model/permit.js';
 import type { Change, Effect, Once, Plan } from '../../model/plan.js';
 import type { ControllerRun } from '../controller-run.js';
 import type { Leadership } from '../leases/leadership.js';
@@ -25,9 +25,6 @@ import {
 } from './decide.js';
 import { Denials } from './denials.js';
 import type { PinCheck } from './pins.js';
-
-/** Less than the margin that is kept to the end of the lock. */
-const PERMIT_MS = 10 * SECOND;
 
 /** What the guard takes from a controller's definition. */
 export interface Policy {

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { basisOf } from '../../model/controller.js';
-import { failedAs, RequestError } from '../../model/errors.js';
+import { failedAs, RequestError, wasRefused } from '../../model/errors.js';
 import { describeObject, type ObjectRef } from '../../model/objects.js';
-import { type Permit, PERMIT_EXPIRED } from '../../model/permit.js';
+import type { Permit } from '../../model/permit.js';
 import { type Change, type Condition, effectsOf, type Plan, summarize } from '../../model/plan.js';
 import type { ControllerRun } from '../controller-run.js';
 import type { Refusal } from '../guard/decide.js';
@@ -122,8 +122,7 @@ async function send(change: Change, permit: Permit, run: ControllerRun): Promise
 /** A create that failed halfway shows in the next read. A reboot may not, so only a definite refusal counts for it. */
 function hadNoEffect({ once }: Change, error: unknown): boolean {
   if (!(error instanceof RequestError) || error.failure.mayBeInFlight) return false;
-  const { status = 0, code } = error.failure;
-  return once?.repeat !== 'never' || code === PERMIT_EXPIRED || (status >= 400 && status < 500 && status !== 408);
+  return once?.repeat !== 'never' || wasRefused(error);
 }
 
 async function noteAnswer({ once, owners }: Change, id: string | undefined, run: ControllerRun): Promise<void> {

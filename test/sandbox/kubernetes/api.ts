@@ -8,6 +8,7 @@ import { leases } from './leases.js';
 import { Lister } from './listing.js';
 import { namespaces } from './namespaces.js';
 import { nodes } from './nodes.js';
+import { pods } from './pods.js';
 import type { ApiObject, Resource } from './resource.js';
 import { servicesOf } from './services.js';
 import { badRequest, failure } from './status.js';
@@ -43,7 +44,7 @@ export class KubernetesApi {
     this.store = new Store(clock);
     this.lister = new Lister(this.store, clock);
     for (const name of BUILT_IN_NAMESPACES) this.store.create({ resource: namespaces }, { metadata: { name } });
-    const resources: Resource[] = [namespaces, nodes, servicesOf(this), events, leases, endpointSlices];
+    const resources: Resource[] = [namespaces, nodes, servicesOf(this), events, leases, endpointSlices, pods];
     for (const resource of resources) this.addResource(resource);
     this.addResource(certificateSigningRequests);
     this.addServerRoutes();
