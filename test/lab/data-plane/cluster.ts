@@ -13,16 +13,19 @@ const PODS = '/api/v1/namespaces/default/pods';
 /** A cluster with real kubelets on the OVN provider. Outrigger is its only cloud controller. */
 export class Cluster extends OpenStackWorld<ControlPlane> {
   readonly #machines: Machine[] = [];
+  #controllers = '';
 
-  static async start() {
+  /** `controllers` are those that it has beside the usual ones. */
+  static async start(...controllers: string[]) {
     const rig = await startControlPlane();
     const cluster = new Cluster(rig, await rig.openStack());
+    cluster.#controllers = ['*', 'kubelet-csr', ...controllers].join();
     await cluster.#admitPodTraffic();
     return cluster;
   }
 
   override get cloudFlags() {
-    return [...super.cloudFlags, '--controllers', '*,kubelet-csr', '--cluster-cidr', this.rig.clusterCidr];
+    return [...super.cloudFlags, '--controllers', this.#controllers, '--cluster-cidr', this.rig.clusterCidr];
   }
 
   override configure({ LoadBalancer, ...others }: CloudConf) {

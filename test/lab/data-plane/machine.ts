@@ -33,6 +33,11 @@ export class Machine {
     await this.#init.waitUntilReady(hasBooted);
   }
 
+  /** To everyone else it has hung. Its Pods run on, and could still write to a disk. */
+  cutOff(): void {
+    ip(this.#name, 'link set eth0 down');
+  }
+
   /** With no warning to anything on it. */
   async cutPower(): Promise<void> {
     const init = this.#init;
