@@ -40,7 +40,8 @@ test("the port of a refused create is deleted, and another load balancer's is no
 
   await world.settle(...PATIENT);
 
-  expect(await vipPorts()).toEqual([other.vip_port_id, (await world.loadBalancer('web')).vip_port_id]);
+  const inUse = [other.vip_port_id, (await world.loadBalancer('web')).vip_port_id];
+  expect(new Set(await vipPorts())).toEqual(new Set(inUse));
 });
 
 test('parts that turn ACTIVE one by one are waited for, however long all of them take', async () => {
