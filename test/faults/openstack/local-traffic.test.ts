@@ -4,7 +4,8 @@ import { failure } from '../../sandbox/kubernetes/status.js';
 import { deploy } from '../../support/deploy.js';
 import { placePods } from '../../support/endpoints.js';
 import { OVN, portsOf, threeNodes } from '../../support/openstack/backends.js';
-import { builtByUpstream, groupsOf, lb, portById, upstreamListener } from '../../support/openstack/helpers.js';
+import { builtByUpstream, groupsOf, lb, onPort, portById, upstreamListener } from '../../support/openstack/helpers.js';
+import { ovnCluster } from '../../support/openstack/ovn.js';
 import { sandboxWorld } from '../../support/openstack/start.js';
 
 const LOCAL = { externalTrafficPolicy: 'Local' };
@@ -25,7 +26,7 @@ test('on OVN the pools hold only the Nodes with a ready endpoint, and every Node
 
   expect([await pools(), await monitors()]).toEqual([
     ['a', 'a', 'a'],
-    ['TCP', undefined, undefined],
+    [undefined, undefined, undefined],
   ]);
   expect(await warnings()).toEqual([UNCHECKED]);
   expect((await world.run('status')).stdout).toContain('ovn does not support HTTP monitors');
@@ -41,6 +42,26 @@ test('on OVN the pools hold only the Nodes with a ready endpoint, and every Node
   expect(await pools()).toEqual(['bc', 'bc', 'bc']);
   expect(cloudWrites.filter((write) => !write.endsWith('/members'))).toEqual([]);
 });
+
+test.each([
+  [26, undefined],
+  [27, 'TCP'],
+])(
+  'on OVN with the API 2.%i, Local implies the monitor %s, and another Service can still join',
+  async (octaviaMinor, type) => {
+    const { world, node, routeOf } = await ovnCluster({ octaviaMinor, ovn: { isCurrent: octaviaMinor > 26 } });
+    await world.kubectl.createService('web', { ...LOCAL, ports: portsOf('TCP', 'UDP') });
+    await placePods(world.kubectl, 'web', { ready: [node] });
+    await world.settle();
+    const { id, listeners } = await world.loadBalancer('web');
+    expect(listeners.map(({ pool }) => pool.monitor?.type)).toEqual([type, undefined]);
+
+    await world.kubectl.createService('guest', onPort(9000, { 'load-balancer-id': id }));
+    await world.settle();
+
+    expect(await routeOf('guest', 9000)).toMatchObject({ backends: [node.ip] });
+  },
+);
 
 test('with no ready endpoint the pools keep the Nodes whose Pods still serve, or else stay as they are', async () => {
   const { world, kubectl, a, b, c, pools, warnings } = await threeNodes();

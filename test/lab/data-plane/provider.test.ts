@@ -31,7 +31,8 @@ async function expectWarning(service: string, reason: string) {
 
 beforeAll(async () => {
   cluster = await Cluster.start();
-  [near, far] = await Promise.all([cluster.addNode('near'), cluster.addNode('far', await addNetworkWithoutDhcp())]);
+  const network = await addNetworkWithoutDhcp();
+  [near, far] = await Promise.all([cluster.addNode('near'), cluster.addNode('far', network)]);
   await cluster.deploy('web');
   await cluster.settle();
   await cluster.runsOn('web', [near, far]);

@@ -1,7 +1,7 @@
 import type { OpenStackOptions } from '../../sandbox/openstack/index.js';
 import { sandboxWorld } from './start.js';
 
-export const OVN = { 'lb-provider': 'ovn', 'lb-method': 'SOURCE_IP_PORT' };
+export { OVN } from './ovn.js';
 
 /** A sandbox cluster with the Nodes a, b and c. */
 export async function threeNodes(

@@ -1,6 +1,7 @@
 import type { Event } from '../../../../model/plan.js';
 import { PREFIX } from '../../annotations.js';
 import { type Desired, type DesiredPort, everyone, plainMonitorType } from './desired.js';
+import { isOvn, mayHaveFragileMonitors } from './ovn/provider.js';
 
 /** The Octavia API 2.x that each feature came in, and whether the OVN provider has it. */
 const FEATURES = {
@@ -63,21 +64,22 @@ export function lackOfHttpMonitor({ protocol }: DesiredPort, octavia: Octavia): 
 /** Under Local, a Node without a Pod drops what reaches its node port. Only a TCP probe takes that for a failure. */
 function withPlainMonitor({ monitor, monitorPort: _, ...port }: DesiredPort, octavia: Octavia): DesiredPort {
   const { protocol, monitorIsImplied } = port;
-  const isPossible = protocol !== 'SCTP' || octavia.provider !== 'ovn';
-  const isKept = monitor && isPossible && (protocol === 'TCP' || !monitorIsImplied);
+  const isPossible = protocol !== 'SCTP' || !isOvn(octavia);
+  // Such a monitor misses the floating IP, and keeps other Services from adding a port, so it is made only if asked for.
+  const isFragile = isOvn(octavia) && mayHaveFragileMonitors(octavia.minor);
+  const isKept = monitor && isPossible && (!monitorIsImplied || (protocol === 'TCP' && !isFragile));
   return isKept
     ? { ...port, monitor: { ...monitor, type: plainMonitorType(protocol) } }
     : { ...port, monitorIsImplied: undefined };
 }
 
 function refusals({ ports, sourceRanges, family, algorithm, conf }: Desired, octavia: Octavia): string[] {
-  const isOvn = octavia.provider === 'ovn';
   const isRestricted = sourceRanges !== undefined && !sourceRanges.includes(everyone(family));
-  const rangesFix = isOvn
+  const rangesFix = isOvn(octavia)
     ? 'Set manage-security-groups in [LoadBalancer].'
     : 'Remove them only if every client may connect.';
   const needs: [boolean, Feature, string][] = [
-    [isRestricted && !(isOvn && conf['manage-security-groups']), 'source ranges', rangesFix],
+    [isRestricted && !(isOvn(octavia) && conf['manage-security-groups']), 'source ranges', rangesFix],
     [ports.some(({ tlsRef }) => tlsRef), 'TLS termination', `Set ${PREFIX}default-tls-container-ref to "".`],
     [ports.some(({ forwardedFor }) => forwardedFor), 'X-Forwarded-For', `Remove ${PREFIX}x-forwarded-for.`],
     [ports.some((port) => port.poolProtocol === 'PROXY'), 'the PROXY protocol', `Remove ${PREFIX}proxy-protocol.`],

@@ -8,7 +8,7 @@ import { type Attachment, poolsOf } from '../ownership.js';
 import { monitorSteps } from '../pools.js';
 import type { Monitor, PoolTree } from '../resources.js';
 import { listDiff, MONITORS, POOLS, type Step } from '../steps.js';
-import { isOvn } from './provider.js';
+import { isOvn, mayHaveFragileMonitors } from './provider.js';
 
 /**
  * OVN has one record for all of a load balancer's pools of one protocol, and drops a monitored port's traffic unless it
@@ -23,8 +23,6 @@ import { isOvn } from './provider.js';
 
 /** On a pool whose monitor failed. Each further try would drop its traffic again, so a person decides. */
 const FAILED_TAG = 'outrigger-monitor-failed';
-/** No API shows the provider's release. An Octavia up to this API, Zed's, may come with 3.0.0 or an earlier one. */
-const LAST_FRAGILE_MINOR = 26;
 const ANNOTATION = `${PREFIX}enable-health-monitor`;
 
 type Monitored = PoolTree & { monitor: Monitor };
@@ -107,7 +105,7 @@ export function hasMonitorInOvn(pool: PoolTree): pool is Monitored {
 }
 
 function isFragile({ found }: PlanInput): boolean {
-  return found.octaviaMinor <= LAST_FRAGILE_MINOR;
+  return mayHaveFragileMonitors(found.octaviaMinor);
 }
 
 /** Someone else's monitor in the same record. It is not ours to make again, so nothing may disturb it. */

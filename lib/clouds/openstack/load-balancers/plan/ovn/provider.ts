@@ -2,6 +2,14 @@ import { PREFIX } from '../../../annotations.js';
 import type { Desired } from '../desired.js';
 import type { LoadBalancer } from '../resources.js';
 
+/** No API shows the provider's release. An Octavia up to this API, Zed's, may come with 3.0.0 or an earlier one. */
+const LAST_FRAGILE_MINOR = 26;
+
+/** Whether the provider may have the faults that monitors.ts lists. */
+export function mayHaveFragileMonitors(octaviaMinor: number): boolean {
+  return octaviaMinor <= LAST_FRAGILE_MINOR;
+}
+
 export function isOvn({ provider }: Pick<LoadBalancer, 'provider'>): boolean {
   return provider === 'ovn';
 }
