@@ -70,6 +70,18 @@ test("the members' jobs are not overtaken by the next write, nor by a deletion",
   expect(octaviaWrites(await world.settle())).toEqual(['DELETE loadbalancers']);
 });
 
+test("an invalid Service waits for one pool's jobs, and then updates the next pool", async () => {
+  const { world, routeOf } = await ovnCluster({ ovn: { jobMs: 2 * SECOND } });
+  await world.kubectl.createService('web', { ports: [80, 81].map((port) => ({ name: `p${port}`, port })) });
+  await world.settle();
+  await world.kubectl.annotateService('web', lb({ 'connection-limit': 'many' }));
+  await Promise.all(['b', 'c'].map((label) => world.joinNode(label)));
+
+  expect((await troubledSweep(world)).said).toContain('connection-limit');
+
+  for (const port of [80, 81]) expect((await routeOf('web', port))?.backends).toHaveLength(3);
+});
+
 test('parts that OVN never made are deleted and made again, after minutes with no progress', async () => {
   const { world, node, routeOf, takeOver } = await ovnCluster();
   world.openstack.setOctaviaFault('children-stay-pending', true);

@@ -216,3 +216,17 @@ test('if it is set to ACTIVE instead, its monitor is left in ERROR, and deleting
   expect(reasons(await world.settle())).toEqual([]);
   expect((await world.loadBalancer('web')).listeners[0].pool.monitor.provisioning_status).toBe('ACTIVE');
 });
+
+test("an invalid Service still follows its Nodes after a monitor's deletion has left a pool pending", async () => {
+  const { world, routeOf } = await ovnCluster();
+  await world.kubectl.createService('web', onPort(80, INNER, { ports: tcp(80, 81, 82) }));
+  await world.settle();
+  const annotations = lb({ 'connection-limit': 'many' });
+  await world.kubectl.patchService('web', { metadata: { annotations }, spec: { ports: tcp(80, 81) } });
+  await troubledSweep(world);
+
+  await world.joinNode('b');
+  await troubledSweep(world);
+
+  for (const port of [80, 81]) expect((await routeOf('web', port))?.backends).toHaveLength(2);
+});

@@ -77,7 +77,9 @@ export function planEnsure(input: PlanInput, attachment: Attachment): PlanResult
   const group = planSecurityGroup(desired, found, isOvn(loadBalancer));
   const groupSteps = isValid || found.securityGroups.length > 0 ? group.steps : [];
 
-  const condition = isValid || isBusy(loadBalancer) ? octavia.condition : syncFailed(problems.join(' '));
+  // A failure is retried with back-off, which would hold up an invalid Service's next change of members.
+  const isWaiting = octavia.condition?.state === 'waiting';
+  const condition = isValid || isWaiting || isBusy(loadBalancer) ? octavia.condition : syncFailed(problems.join(' '));
   const { address } = addressPlan;
   const isReady =
     address !== undefined &&
@@ -128,7 +130,7 @@ export function planEnsure(input: PlanInput, attachment: Attachment): PlanResult
       ...addressPlan.warnings,
       ...(desired.awaitsAddresses && isActive ? [NO_ADDRESSES] : []),
       ...disabledWarnings(attachment),
-      ...(octavia.condition?.state === 'waiting' ? [] : monitors.warnings),
+      ...(isWaiting ? [] : monitors.warnings),
       ...statusWarnings(desired, ingress),
       ...doubtful.map(duplicateWarning),
     ],

@@ -54,7 +54,10 @@ export function followNodesOnly(listenerInput: ListenerInput, port: DesiredPort,
       const subnet_id = ovn?.backendSubnets?.get(member.address) ?? sample.subnet_id;
       return { ...member, subnet_id, monitor_port: sample.monitor_port };
     });
-  return membersOn(listenerInput, pool, wanted);
+  const steps = membersOn(listenerInput, pool, wanted);
+  // OVN can leave a pool so when it deletes another's monitor, and Octavia then takes no member for it.
+  const isLocked = ovn && pool.provisioning_status === 'PENDING_UPDATE' && steps.length > 0;
+  return [...(isLocked ? POOLS.repair(pool) : []), ...steps];
 }
 
 function membersOn(
