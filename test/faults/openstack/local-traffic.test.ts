@@ -4,7 +4,16 @@ import { failure } from '../../sandbox/kubernetes/status.js';
 import { deploy } from '../../support/deploy.js';
 import { placePods } from '../../support/endpoints.js';
 import { OVN, portsOf, threeNodes } from '../../support/openstack/backends.js';
-import { builtByUpstream, groupsOf, lb, onPort, portById, upstreamListener } from '../../support/openstack/helpers.js';
+import {
+  builtByUpstream,
+  groupsOf,
+  lb,
+  onPort,
+  portById,
+  settleEventually,
+  troubledSweep,
+  upstreamListener,
+} from '../../support/openstack/helpers.js';
 import { ovnCluster } from '../../support/openstack/ovn.js';
 import { sandboxWorld } from '../../support/openstack/start.js';
 
@@ -13,6 +22,10 @@ const NO_MONITOR = { ...LOCAL, annotations: lb({ 'enable-health-monitor': 'false
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const UNCHECKED = 'LocalTrafficNotHealthChecked';
 const isOfSlices = ({ path }: { path: string }) => path.includes('/endpointslices');
+const overQuota = (collection: string) => ({
+  match: ({ method, path }) => method === 'POST' && path.endsWith(collection),
+  effect: { status: 403, body: { faultstring: 'Quota has been met for resources' } },
+});
 
 test('on OVN the pools hold only the Nodes with a ready endpoint, and every Node keeps the security group', async () => {
   const { world, kubectl, a, b, c, pools, monitors, warnings } = await threeNodes({
@@ -186,6 +199,48 @@ test("upstream's pool with no monitor is taken over without a write, and then fo
   await world.settle();
   expect([await pools(), await monitors()]).toEqual([['abc'], ['HTTP']]);
   expect((await world.settle()).requests.filter(isOfSlices)).toEqual([]);
+});
+
+test.each([
+  ['followed them before', NO_MONITOR, 'a'],
+  ['had the policy Cluster', {}, 'abc'],
+])('a pool that %s follows the endpoints for as long as Octavia refuses its monitor', async (_, before, atFirst) => {
+  const { world, kubectl, a, b, pools, monitors } = await threeNodes();
+  await kubectl.createService('web', before);
+  await placePods(kubectl, 'web', { ready: [a] });
+  await world.settle();
+  const allow = world.openstack.faults.add(overQuota('/healthmonitors'));
+
+  const annotations = lb({ 'enable-health-monitor': 'true' });
+  await kubectl.patchService('web', { metadata: { annotations }, spec: LOCAL });
+  await troubledSweep(world);
+  expect(await pools()).toEqual([atFirst]);
+  await placePods(kubectl, 'web', { ready: [b] });
+  await troubledSweep(world);
+  expect(await pools()).toEqual(['b']);
+
+  allow();
+  await settleEventually(world);
+  expect([await pools(), await monitors()]).toEqual([['abc'], ['HTTP']]);
+});
+
+test("a listener that Octavia refuses does not keep the other ports' pools from following a Pod", async () => {
+  const { world, kubectl, a, b, pools } = await threeNodes(OVN);
+  await kubectl.createService('web', { ...LOCAL, ports: portsOf('TCP', 'UDP') });
+  await placePods(kubectl, 'web', { ready: [a] });
+  await world.settle();
+  const allow = world.openstack.faults.add(overQuota('/listeners'));
+  const { ports } = (await kubectl.service('web')).spec;
+  await kubectl.patchService('web', { spec: { ports: [{ name: 'new', port: 79 }, ...ports] } });
+  await troubledSweep(world);
+
+  await placePods(kubectl, 'web', { ready: [b] });
+  await troubledSweep(world);
+  expect(await pools()).toEqual(['b', 'b']);
+
+  allow();
+  await settleEventually(world);
+  expect(await pools()).toEqual(['b', 'b', 'b']);
 });
 
 test('an invalid Service follows its Pods, but a malformed selector lets no Node in and does not empty the pool', async () => {

@@ -8,6 +8,7 @@ import { FloatingIps } from './floating-ips.js';
 import type { PlanInput, PlanResult } from './input.js';
 import { childSteps, portConflicts, safeChildSteps } from './listeners.js';
 import { hasOurTags } from './names.js';
+import { membersBeforeRetry, stalestPoolFirst } from './order.js';
 import { awaitJobs, waitingOrStuck } from './ovn/jobs.js';
 import { listenerProblems, type MonitorPlan, planOvnMonitors } from './ovn/monitors.js';
 import { isOvn, vipPortProblem } from './ovn/provider.js';
@@ -153,17 +154,8 @@ function octaviaSteps(
   if (!isValid) return [...first, ...stalestPoolFirst(safeChildSteps(listenerInput, attachment))];
   const steps = [...first, ...stalestPoolFirst(childSteps(listenerInput, attachment)), ...last];
   const closing = steps.filter(({ purpose }) => purpose === 'closes');
-  return [
-    ...closing,
-    ...tagSteps(listenerInput.desired, attachment),
-    ...steps.filter((step) => !closing.includes(step)),
-  ];
-}
-
-/** In the order of the ports, Nodes that keep changing would leave no turn for any pool but the first. */
-function stalestPoolFirst(steps: Step[]): Step[] {
-  if (!steps.every(({ purpose, resource }) => purpose === 'follows-nodes' && resource.kind === 'pool')) return steps;
-  return steps.toSorted((left, right) => (right.diff?.length ?? 0) - (left.diff?.length ?? 0));
+  const rest = [...tagSteps(listenerInput.desired, attachment), ...steps.filter((step) => !closing.includes(step))];
+  return [...closing, ...membersBeforeRetry(rest, listenerInput.desired)];
 }
 
 function planActive(input: PlanInput, attachment: Attachment, pending: Step[]): PlanResult {

@@ -35,7 +35,10 @@ export function withMembers(desired: Desired, octavia: Octavia, attachment?: Att
     const port = isWithheld ? { ...asked, monitor: undefined, monitorPort: undefined } : asked;
     // An invalid Service's monitor stays as it is.
     const monitor = pool && desired.problems.length > 0 ? pool.monitor : port.monitor;
-    if (isReliable(monitor?.type, desired, octavia)) return { port, follows: false };
+    // Octavia may refuse a monitor. So after a failure, or if the members were picked so far, it must be there first.
+    const isWary = desired.lastFailure !== undefined || desired.notes?.[FOLLOWS_ENDPOINTS] === true;
+    const awaitsMonitor = isWary && pool !== undefined && pool.monitor?.type !== monitor?.type;
+    if (isReliable(monitor?.type, desired, octavia) && !awaitsMonitor) return { port, follows: false };
     const follows = isLocal(desired.service);
     const members = membersOf(desired, pool);
     // An Event is a write too, so a takeover that changes nothing says nothing.
