@@ -4,7 +4,7 @@ import { runFolder } from '../run/folder.js';
 import { imageArchive } from './image.js';
 import { type Membership, writeMachineFiles } from './machine-files.js';
 import { connect, type Interface } from './network.js';
-import { addNamespace, CONTROL_PLANE, ip, startIn } from './programs.js';
+import { addNamespace, CONTROL_PLANE, ip, runIn, startIn } from './programs.js';
 import { unplug } from './switch.js';
 
 const INIT = fileURLToPath(new URL('machine-init', import.meta.url));
@@ -31,6 +31,10 @@ export class Machine {
     const argv = [...OWN_NAMESPACES, `--wd=${this.#folder}`, INIT, this.#name, imageArchive()];
     this.#init = startIn(this.#name, argv, `${this.#folder}/console.log`);
     await this.#init.waitUntilReady(hasBooted);
+  }
+
+  isProxying(): boolean {
+    return runIn(this.#name, ['iptables-save', '--table', 'nat']).includes('-A KUBE-NODEPORTS');
   }
 
   /** With no warning to anything on it. */

@@ -32,6 +32,7 @@ test('a Node joins and leaves under load, and no request is lost', async () => {
   let c!: LabNode;
   const joining = await underLoad(VISITOR, web, async () => {
     c = await cluster.addNode('c');
+    await cluster.until('its kube-proxy has its rules', () => c.machine.isProxying());
     await cluster.settle();
     await label(c, { web: 'yes' });
     await cluster.runsOn('web', [a, b, c]);

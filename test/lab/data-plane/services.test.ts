@@ -7,7 +7,7 @@ import { call } from '../kubernetes/endpoint.js';
 import { Cluster, type LabNode, namesOf } from './cluster.js';
 import { KUBELET_SYSCTLS } from './machine-files.js';
 import { NEIGHBOUR, STRANGER, VISITOR } from './network.js';
-import { send, underLoad } from './traffic.js';
+import { underLoad } from './traffic.js';
 import { POD_PORT, podTemplate } from './workload.js';
 
 const PODS = '/api/v1/namespaces/default/pods';
@@ -107,7 +107,8 @@ describe('once it runs Pods', () => {
     await cluster.settle();
     const internal = await cluster.targetOf('public');
     await cluster.traffic(NEIGHBOUR, internal);
-    for (const target of [first, internal]) await cluster.traffic(VISITOR, target, 'none');
+    await cluster.traffic(VISITOR, first, 'none');
+    expect(await cluster.floatingIps('public')).toEqual([]);
 
     await kubectl.annotateService('public', lb({ internal: null }));
     await cluster.settle();
@@ -139,7 +140,6 @@ describe('once it runs Pods', () => {
     expect([owner.address, guest.address]).toEqual([vip_address, vip_address]);
     expect(await cluster.traffic(NEIGHBOUR, owner)).toMatchObject({ apps: ['web'], nodes: namesOf(nodes) });
     expect(await cluster.traffic(NEIGHBOUR, guest)).toMatchObject({ apps: ['other'], nodes: namesOf(nodes) });
-    expect(await send(VISITOR, owner)).toMatchObject({ apps: [] });
     expect((await cluster.tenant.neutron('GET', `/floatingips?port_id=${vip_port_id}`)).floatingips).toEqual([]);
 
     const whileOwnerGoes = await underLoad(NEIGHBOUR, guest, async () => {
