@@ -4,7 +4,17 @@ import { failure } from '../../sandbox/kubernetes/status.js';
 import { deploy } from '../../support/deploy.js';
 import { placePods } from '../../support/endpoints.js';
 import { OVN, portsOf, threeNodes } from '../../support/openstack/backends.js';
-import { builtByUpstream, groupsOf, lb, portById, upstreamListener } from '../../support/openstack/helpers.js';
+import {
+  builtByUpstream,
+  groupsOf,
+  lb,
+  onPort,
+  portById,
+  settleEventually,
+  troubledSweep,
+  upstreamListener,
+} from '../../support/openstack/helpers.js';
+import { ovnCluster } from '../../support/openstack/ovn.js';
 import { sandboxWorld } from '../../support/openstack/start.js';
 
 const LOCAL = { externalTrafficPolicy: 'Local' };
@@ -12,6 +22,10 @@ const NO_MONITOR = { ...LOCAL, annotations: lb({ 'enable-health-monitor': 'false
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const UNCHECKED = 'LocalTrafficNotHealthChecked';
 const isOfSlices = ({ path }: { path: string }) => path.includes('/endpointslices');
+const overQuota = (collection: string) => ({
+  match: ({ method, path }) => method === 'POST' && path.endsWith(collection),
+  effect: { status: 403, body: { faultstring: 'Quota has been met for resources' } },
+});
 
 test('on OVN the pools hold only the Nodes with a ready endpoint, and every Node keeps the security group', async () => {
   const { world, kubectl, a, b, c, pools, monitors, warnings } = await threeNodes({
@@ -25,7 +39,7 @@ test('on OVN the pools hold only the Nodes with a ready endpoint, and every Node
 
   expect([await pools(), await monitors()]).toEqual([
     ['a', 'a', 'a'],
-    ['TCP', undefined, undefined],
+    [undefined, undefined, undefined],
   ]);
   expect(await warnings()).toEqual([UNCHECKED]);
   expect((await world.run('status')).stdout).toContain('ovn does not support HTTP monitors');
@@ -41,6 +55,26 @@ test('on OVN the pools hold only the Nodes with a ready endpoint, and every Node
   expect(await pools()).toEqual(['bc', 'bc', 'bc']);
   expect(cloudWrites.filter((write) => !write.endsWith('/members'))).toEqual([]);
 });
+
+test.each([
+  [26, undefined],
+  [27, 'TCP'],
+])(
+  'on OVN with the API 2.%i, Local implies the monitor %s, and another Service can still join',
+  async (octaviaMinor, type) => {
+    const { world, node, routeOf } = await ovnCluster({ octaviaMinor, ovn: { isCurrent: octaviaMinor > 26 } });
+    await world.kubectl.createService('web', { ...LOCAL, ports: portsOf('TCP', 'UDP') });
+    await placePods(world.kubectl, 'web', { ready: [node] });
+    await world.settle();
+    const { id, listeners } = await world.loadBalancer('web');
+    expect(listeners.map(({ pool }) => pool.monitor?.type)).toEqual([type, undefined]);
+
+    await world.kubectl.createService('guest', onPort(9000, { 'load-balancer-id': id }));
+    await world.settle();
+
+    expect(await routeOf('guest', 9000)).toMatchObject({ backends: [node.ip] });
+  },
+);
 
 test('with no ready endpoint the pools keep the Nodes whose Pods still serve, or else stay as they are', async () => {
   const { world, kubectl, a, b, c, pools, warnings } = await threeNodes();
@@ -165,6 +199,48 @@ test("upstream's pool with no monitor is taken over without a write, and then fo
   await world.settle();
   expect([await pools(), await monitors()]).toEqual([['abc'], ['HTTP']]);
   expect((await world.settle()).requests.filter(isOfSlices)).toEqual([]);
+});
+
+test.each([
+  ['followed them before', NO_MONITOR, 'a'],
+  ['had the policy Cluster', {}, 'abc'],
+])('a pool that %s follows the endpoints for as long as Octavia refuses its monitor', async (_, before, atFirst) => {
+  const { world, kubectl, a, b, pools, monitors } = await threeNodes();
+  await kubectl.createService('web', before);
+  await placePods(kubectl, 'web', { ready: [a] });
+  await world.settle();
+  const allow = world.openstack.faults.add(overQuota('/healthmonitors'));
+
+  const annotations = lb({ 'enable-health-monitor': 'true' });
+  await kubectl.patchService('web', { metadata: { annotations }, spec: LOCAL });
+  await troubledSweep(world);
+  expect(await pools()).toEqual([atFirst]);
+  await placePods(kubectl, 'web', { ready: [b] });
+  await troubledSweep(world);
+  expect(await pools()).toEqual(['b']);
+
+  allow();
+  await settleEventually(world);
+  expect([await pools(), await monitors()]).toEqual([['abc'], ['HTTP']]);
+});
+
+test("a listener that Octavia refuses does not keep the other ports' pools from following a Pod", async () => {
+  const { world, kubectl, a, b, pools } = await threeNodes(OVN);
+  await kubectl.createService('web', { ...LOCAL, ports: portsOf('TCP', 'UDP') });
+  await placePods(kubectl, 'web', { ready: [a] });
+  await world.settle();
+  const allow = world.openstack.faults.add(overQuota('/listeners'));
+  const { ports } = (await kubectl.service('web')).spec;
+  await kubectl.patchService('web', { spec: { ports: [{ name: 'new', port: 79 }, ...ports] } });
+  await troubledSweep(world);
+
+  await placePods(kubectl, 'web', { ready: [b] });
+  await troubledSweep(world);
+  expect(await pools()).toEqual(['b', 'b']);
+
+  allow();
+  await settleEventually(world);
+  expect(await pools()).toEqual(['b', 'b', 'b']);
 });
 
 test('an invalid Service follows its Pods, but a malformed selector lets no Node in and does not empty the pool', async () => {
