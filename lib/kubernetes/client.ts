@@ -23,8 +23,10 @@ import type { KubernetesWrite } from '../model/plan.js';
 import type { KubernetesApi, KubernetesEvent, LeaseName, PolicyRule } from '../model/ports.js';
 import { abridged } from '../model/text.js';
 import { PRODUCT } from '../model/version.js';
+import { evictionRefusal } from './eviction.js';
 import { expiryOf } from './expiry.js';
 import type { Manifest } from './manifests.js';
+import type { Status } from './status.js';
 import { patienceFor, throttled } from './throttling.js';
 
 /** How to reach and log in to an API server. It is stored for registered clusters. */
@@ -40,12 +42,11 @@ const TIMEOUT_MS = 10 * SECOND;
 const PAGE_SIZE = 500;
 const MAX_EVENT_MESSAGE = 1024;
 
-type Call = Pick<HttpRequest, 'body' | 'headers'> & { query?: Query; permit?: Permit };
-
-interface Status {
-  kind?: string;
-  message?: string;
-  details?: { name?: string; causes?: { reason?: string }[] };
+interface Call extends Pick<HttpRequest, 'body' | 'headers'> {
+  query?: Query;
+  permit?: Permit;
+  /** For a request to which a status means something else than usual. */
+  refusalIn?: (reply: HttpReply) => RequestError | undefined;
 }
 
 export class KubernetesClient implements KubernetesApi {
@@ -79,7 +80,8 @@ export class KubernetesClient implements KubernetesApi {
     const objects: Item[] = [];
     let next: string | undefined;
     do {
-      const query = { limit: PAGE_SIZE, labelSelector: kind.labelSelector, continue: next };
+      const { labelSelector, fieldSelector } = kind;
+      const query = { limit: PAGE_SIZE, labelSelector, fieldSelector, continue: next };
       const page = await this.#call<{ items: Item[]; metadata: { continue?: string } }>('GET', collectionPath(kind), {
         query,
       });
@@ -122,6 +124,15 @@ export class KubernetesClient implements KubernetesApi {
       // The resourceVersion alone pins the object, and a wrong UID would be a 422 instead of a conflict.
       body: { ...write.patch, metadata: { ...metadata, resourceVersion } },
       permit,
+    });
+  }
+
+  async evict({ namespace = '', name, uid }: ObjectRef, permit: Permit): Promise<void> {
+    await this.#call('POST', path`/api/v1/namespaces/${namespace}/pods/${name}/eviction`, {
+      // Without an apiVersion, the server takes its own. Before Kubernetes 1.22 that is policy/v1beta1.
+      body: { metadata: { namespace, name }, deleteOptions: { preconditions: { uid } } },
+      permit,
+      refusalIn: (reply) => evictionRefusal(reply, this.#clock.now()),
     });
   }
 
@@ -231,25 +242,27 @@ export class KubernetesClient implements KubernetesApi {
   async #call<Body>(
     method: HttpRequest['method'],
     apiPath: string,
-    { query, headers, body, permit }: Call = {},
+    { query, headers, body, ...terms }: Call = {},
   ): Promise<Body> {
     const access = await this.#access();
     const url = urlOf(access.server, apiPath, query);
     const request = { peer: PEER, method, url, body, tls: access.tls, proxy: access.proxy, timeoutMs: TIMEOUT_MS };
-    const reply = await this.#sendPatiently({ ...request, headers: { ...access.headers, ...headers } }, permit);
+    const reply = await this.#sendPatiently({ ...request, headers: { ...access.headers, ...headers } }, terms);
     if (reply.status < 300 && reply.body !== undefined) return reply.body as Body;
     const detail = (reply.body as Status | undefined)?.message ?? 'the reply is not from a Kubernetes API';
     const message = `${PEER} answered ${reply.status} to ${describeRequest(request)}: ${detail}`;
     throw new RequestError(message, { ...apiFailure(reply), fromApiServer: true });
   }
 
-  async #sendPatiently(request: HttpRequest, permit: Permit | undefined): Promise<HttpReply> {
+  async #sendPatiently(request: HttpRequest, { permit, refusalIn }: Call): Promise<HttpReply> {
     const patience = patienceFor(request.method, this.#clock, this.#deadline);
     for (;;) {
       permit?.assertValid();
       const reply = await this.#http.send(request).catch((error: unknown) => {
         throw new RequestError(messageOf(error), { kind: 'transient', fromApiServer: true });
       });
+      const refusal = refusalIn?.(reply);
+      if (refusal) throw refusal;
       if (reply.status !== 429) return reply;
       const { retryAt, mayWait } = patience(reply.headers['retry-after']);
       if (!mayWait) throw throttled(describeRequest(request), retryAt);

@@ -23,12 +23,15 @@ export function patienceFor(
     deadline - END_MARGIN_MS,
   );
   let retries = 0;
-  return (retryAfter = '') => {
-    const now = clock.now();
-    const toldMs = /^\d+$/.test(retryAfter) ? Number(retryAfter) * SECOND : Date.parse(retryAfter) - now;
-    const retryAt = now + Math.min(Math.max(toldMs || 0, SECOND), LONGEST_RETRY_AFTER_MS);
+  return (retryAfter) => {
+    const retryAt = retryTime(clock.now(), retryAfter);
     return { retryAt, mayWait: ++retries <= MAX_RETRIES && retryAt <= end };
   };
+}
+
+export function retryTime(now: number, retryAfter = ''): number {
+  const toldMs = /^\d+$/.test(retryAfter) ? Number(retryAfter) * SECOND : Date.parse(retryAfter) - now;
+  return now + Math.min(Math.max(toldMs || 0, SECOND), LONGEST_RETRY_AFTER_MS);
 }
 
 export function throttled(request: string, retryAt: number): RequestError {

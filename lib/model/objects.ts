@@ -27,7 +27,7 @@ export interface Taint {
 
 export interface Node {
   metadata: Metadata;
-  spec: { providerID?: string; taints?: Taint[]; podCIDRs?: string[] };
+  spec: { providerID?: string; taints?: Taint[]; podCIDRs?: string[]; unschedulable?: boolean };
   status?: {
     addresses?: NodeAddress[];
     conditions?: { type: string; status: string; reason?: string }[];
@@ -99,6 +99,8 @@ export interface ResourceKind<Item extends KubernetesObject = KubernetesObject> 
   resource: string;
   /** Limits a list. A reconcile lists each kind once, so the first selector holds for all of it. */
   labelSelector?: string;
+  /** Likewise. */
+  fieldSelector?: string;
   /** Drops what nobody reads from a listed object, to keep a large cluster's reconcile small. */
   trim?(item: Item): Item;
 }

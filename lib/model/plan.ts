@@ -51,6 +51,10 @@ interface TypedChange extends ChangeSummary {
   once?: Once;
   /** Emitted on the owners once the change is made. */
   event?: Event;
+  /** Its owners' later changes neither wait for it nor stop when it fails. */
+  independent?: boolean;
+  /** By the error's `code`: the refusals that are to be expected, and so are no failure. The error's words are added. */
+  ifRefused?: Readonly<Record<string, Condition>>;
 }
 
 export interface CloudChange<Operation = unknown> extends TypedChange {
@@ -60,8 +64,6 @@ export interface CloudChange<Operation = unknown> extends TypedChange {
   notes?: Notes;
   /** It carries each owner's own edits. If the cloud rejects it, they are tried apart to find the one at fault. */
   batched?: boolean;
-  /** Its owners' later changes neither wait for it nor stop when it fails. */
-  independent?: boolean;
 }
 
 /** Patches are JSON merge patches. Every write is conditional on the object being as it was last seen. */
@@ -72,12 +74,25 @@ export type KubernetesWrite =
   | { verb: 'update'; subresource: string; body: object }
   | { verb: 'delete' };
 
+/** The `code` of an eviction that the API server declines. Each is about that Pod, and none is about our rights or our pace. */
+export type EvictionRefusal =
+  /** Its disruption budget allows none just now. */
+  | 'DisruptionBudget'
+  /** The server or an admission webhook says to try again. */
+  | 'TryLater'
+  /** The Pod goes with its namespace. */
+  | 'NamespaceTerminating'
+  /** Time alone is not likely to change the answer. */
+  | 'Forbidden'
+  /** Most likely, two budgets select the Pod. */
+  | 'Unsupported';
+
 export interface KubernetesChange extends TypedChange {
   target: 'kubernetes';
   owners: [ObjectRef];
-  /** The listed object that is written, if it is not the owner. */
+  /** The object that is written, if it is not the owner. Only a Pod to evict need not have been listed. */
   object?: ObjectRef;
-  operation: KubernetesWrite;
+  operation: KubernetesWrite | { verb: 'evict' };
   /** Ends our care for the owner, so nothing may still be in flight for it. */
   releasesOwner?: boolean;
 }

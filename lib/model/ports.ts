@@ -91,6 +91,8 @@ export interface KubernetesApi {
     write: KubernetesWrite,
     permit: Permit,
   ): Promise<KubernetesObject | undefined>;
+  /** Begins to delete the Pod with that UID, if its disruption budget allows. A refusal has an `EvictionRefusal` as its code. */
+  evict(pod: ObjectRef, permit: Permit): Promise<void>;
   emit(kind: ResourceKind, event: KubernetesEvent, permit: Permit): Promise<void>;
   getLease(lease: LeaseName): Promise<Lease | undefined>;
   /** Creates the Lease, or replaces `current` if it has not changed since. */

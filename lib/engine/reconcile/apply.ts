@@ -19,7 +19,8 @@ export type Result =
   | { state: 'rejected'; error: unknown; owners: number }
   /** A change that it shares was not tried, because an earlier one of another owner stopped. */
   | { state: 'skipped' }
-  | { state: 'refused'; condition: Condition };
+  /** By the guard, or by the server in a way that the change's `ifRefused` expects. */
+  | { state: 'refused'; condition: Condition; isExpected?: true };
 
 export interface Applied {
   made: Change[];
@@ -49,11 +50,11 @@ export async function applyChanges(plan: Plan, run: ControllerRun): Promise<Appl
   for (const change of plan.changes) {
     const earlier = change.owners.map(({ uid }) => latest.get(uid));
     const result = after(earlier, change);
-    if (change.target === 'cloud' && change.independent) aside.push({ owners: change.owners, result });
+    if (change.independent) aside.push({ owners: change.owners, result });
     else for (const [index, { uid }] of change.owners.entries()) latest.set(uid, firstStop(earlier[index], result));
   }
   for (const { owners, result } of aside)
-    for (const { uid } of owners) latest.set(uid, firstStop(latest.get(uid), result));
+    for (const { uid } of owners) latest.set(uid, graverStop(latest.get(uid), result));
   const results = new Map<string, Result>();
   for (const [uid, result] of latest) results.set(uid, await result);
   return { made, tried, results };
@@ -62,6 +63,14 @@ export async function applyChanges(plan: Plan, run: ControllerRun): Promise<Appl
 async function firstStop(earlier: Promise<Result> | undefined, later: Promise<Result>): Promise<Result> {
   const [first, second] = [await earlier, await later];
   return first && first.state !== 'made' ? first : second;
+}
+
+/** Among independent changes, an expected refusal that time will end must not hide what needs a person. */
+async function graverStop(earlier: Promise<Result> | undefined, later: Promise<Result>): Promise<Result> {
+  const [first, second] = [await firstStop(earlier, later), await later];
+  const waits = (result: Result): boolean =>
+    result.state === 'refused' && result.isExpected === true && result.condition.state === 'waiting';
+  return waits(first) && !waits(second) && (second.state === 'refused' || second.state === 'failed') ? second : first;
 }
 
 async function attempt(change: Change, plan: Plan, run: ControllerRun): Promise<Result> {
@@ -78,12 +87,27 @@ async function attempt(change: Change, plan: Plan, run: ControllerRun): Promise<
     } else if (createdId !== undefined) await noteAnswer(change, createdId, run);
     return { state: 'made' };
   } catch (error) {
+    const condition = expectedRefusal(change, error);
+    if (condition) return { state: 'refused', condition, isExpected: true };
     guard.denials.notice(error, run.policy.name);
     const mayBeOneOwners = failedAs(error, 'rejected', 'denied') || error instanceof NotSaved;
     if (change.target === 'cloud' && change.batched && mayBeOneOwners)
       return { state: 'rejected', error, owners: change.owners.length };
     return { state: failedAs(error, 'conflict', 'not-found') ? 'stale' : 'failed', error };
   }
+}
+
+function expectedRefusal({ ifRefused }: Change, error: unknown): Condition | undefined {
+  if (!(error instanceof RequestError)) return undefined;
+  const { code = '', retryAt = 0 } = error.failure;
+  const condition = ifRefused?.[code];
+  return (
+    condition && {
+      ...condition,
+      message: `${condition.message} ${error.message}`,
+      retryAt: Math.max(condition.retryAt ?? 0, retryAt) || undefined,
+    }
+  );
 }
 
 function resultOf(refusal: Refusal): Result {
@@ -94,7 +118,7 @@ function resultOf(refusal: Refusal): Result {
 
 /** Resolves to the new resource's ID after a create. */
 async function send(change: Change, permit: Permit, run: ControllerRun): Promise<string | undefined> {
-  const { view, ownedResources, clock } = run.context;
+  const { view, ownedResources, clock, cluster } = run.context;
   try {
     permit.assertValid();
     if (change.target === 'cloud') {
@@ -103,6 +127,10 @@ async function send(change: Change, permit: Permit, run: ControllerRun): Promise
       return await run.controller.apply(change.operation, permit);
     }
     const [owner] = change.owners;
+    if (change.operation.verb === 'evict') {
+      await cluster.kubernetes.evict(change.object ?? owner, permit);
+      return undefined;
+    }
     const planned = run.object(owner);
     await view.write(
       change.object ?? owner,

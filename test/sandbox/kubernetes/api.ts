@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import type { Clock } from '../../../lib/model/clock.js';
 import { Router, type Reply, type Request } from '../router.js';
+import { budgets } from './budgets.js';
 import { certificateSigningRequests } from './certificates.js';
 import { endpointSlices } from './endpoint-slices.js';
 import { events } from './events.js';
+import { evict } from './eviction.js';
 import { leases } from './leases.js';
 import { Lister } from './listing.js';
 import { namespaces } from './namespaces.js';
@@ -47,6 +49,10 @@ export class KubernetesApi {
     const resources: Resource[] = [namespaces, nodes, servicesOf(this), events, leases, endpointSlices, pods];
     for (const resource of resources) this.addResource(resource);
     this.addResource(certificateSigningRequests);
+    this.addResource(budgets);
+    this.router.on('POST /api/v1/namespaces/:namespace/pods/:name/eviction', ({ body }, namespace, name) =>
+      evict(this.store, namespace, name, body),
+    );
     this.addServerRoutes();
   }
 

@@ -7,7 +7,7 @@ export interface Cause {
   field: string;
 }
 
-export function failure(code: number, reason: string, message: string, details?: object): Refusal {
+export function failure(code: number, reason: string | undefined, message: string, details?: object): Refusal {
   const body = { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Failure', message, reason, details, code };
   return new Refusal({ status: code, body });
 }

@@ -103,6 +103,18 @@ export class Store {
     return this.save(target.resource, marked, old, dryRun);
   }
 
+  /** The object stays until its kubelet deletes it. */
+  deleteGracefully(target: Target, preconditions: Preconditions, seconds: number): Write {
+    const old = this.get(target);
+    checkPreconditions(target, preconditions, old);
+    const deletion = {
+      deletionTimestamp: toSeconds(this.clock.now() + seconds * 1000),
+      deletionGracePeriodSeconds: seconds,
+    };
+    const marked = old.metadata.deletionTimestamp ? old : { ...old, metadata: { ...old.metadata, ...deletion } };
+    return this.save(target.resource, marked, old, false);
+  }
+
   private update(target: Target, sent: ApiObject, old: ApiObject, dryRun: boolean): Write {
     const { resource, name = '' } = target;
     const { resourceVersion, creationTimestamp, deletionTimestamp, deletionGracePeriodSeconds } = old.metadata;
