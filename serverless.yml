@@ -52,7 +52,7 @@ functions:
     url: ${strToBool(${param:functionUrl})}
 
   cloudEvent:
-    description: Turns EC2 state changes into hints
+    description: Turns EC2 state changes and notices into hints
     handler: ${self:custom.bundles}/cloud-event.handler
     package: { patterns: ['${self:custom.bundles}/cloud-event{.cjs,.chunks/*}'] }
     role: CloudEventRole
@@ -61,6 +61,16 @@ functions:
           pattern:
             source: [aws.ec2]
             detail-type: [EC2 Instance State-change Notification]
+      # The notices that the drain controller acts on.
+      - eventBridge:
+          pattern:
+            source: [aws.ec2, aws.autoscaling]
+            detail-type: [EC2 Spot Instance Interruption Warning, EC2 Instance-terminate Lifecycle Action]
+      - eventBridge:
+          pattern:
+            source: [aws.health]
+            detail-type: [AWS Health Event]
+            detail: { service: [EC2], eventTypeCategory: [scheduledChange] }
 
   sweep:
     description: Queues a hint for each lane of each cluster, and measures the fleet's health

@@ -1,6 +1,7 @@
 /** Every controller, one line each. docs/contributing/writing-a-controller.md says how to add one. */
 
 export { backendPruning } from './backend-pruning/definition.js';
+export { drain } from './drain/definition.js';
 export { fencing } from './fencing/definition.js';
 export { kubeletCsr } from './kubelet-csr/definition.js';
 export { nodeIpam } from './node-ipam/definition.js';

@@ -1,6 +1,7 @@
 import type { Clock } from './clock.js';
 import type { ObjectState, Reader } from './controller.js';
 import type { DiagnosisRequest, Finding } from './diagnosis.js';
+import type { Notices } from './notices.js';
 import {
   ENDPOINT_SLICES,
   type Ingress,
@@ -258,6 +259,7 @@ export const CAPABILITIES = {
   instances: 'instances',
   instanceTags: 'instance tags',
   loadBalancers: 'load balancers',
+  notices: 'advance notice of a shutdown that can be read from outside the machine',
   powerControl: 'power control',
   powerStates: 'power states',
   routes: 'Pod routes',
@@ -277,6 +279,8 @@ export interface Cloud {
   instanceTags?: InstanceTags;
   /** Missing when the configuration turns load balancers off. */
   loadBalancers?: LoadBalancers;
+  /** Missing where only the machine itself is told, or nobody. */
+  notices?: Notices;
   powerStates?: PowerStates;
   /** Only `fencing` uses it, so only that needs the rights for it. */
   powerControl?: PowerControl;

@@ -1,6 +1,7 @@
 import type { Capability } from './cloud.js';
 import type { Controller, Reader } from './controller.js';
 import type { Declaration, Values } from './declarations.js';
+import type { DiagnosisRequest } from './diagnosis.js';
 import type { Brake } from './limits.js';
 import type { ResourceKind } from './objects.js';
 import type { Effect } from './plan.js';
@@ -70,6 +71,8 @@ export interface ControllerDefinition<Declared extends Settings = Settings> {
   };
   settings: Declared;
   brake?(settings: Values<Declared>): Brake;
+  /** What the cloud must know of its settings to check them for `doctor`. */
+  toDiagnose?(settings: Values<Declared>): Omit<DiagnosisRequest, 'needs'>;
   /** These settings give it nothing to do. */
   isIdle?(settings: Values<Declared>): boolean;
   /** Throws ConfigError for settings that it cannot run with. */

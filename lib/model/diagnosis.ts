@@ -8,4 +8,6 @@ export type Finding = { check: string; message: string } & (
 export interface DiagnosisRequest {
   /** What the cluster's controllers need, whether or not the cloud has it. */
   needs: Capability[];
+  /** The name of the hook that `drain` is to complete. */
+  lifecycleHook?: string;
 }

@@ -6,13 +6,13 @@ import { rightsFor } from '../kubernetes/rights.js';
 import { versionFinding } from '../kubernetes/versions.js';
 import { MINUTE } from '../model/clock.js';
 import type { Cluster } from '../model/cluster.js';
-import type { Finding } from '../model/diagnosis.js';
+import type { DiagnosisRequest, Finding } from '../model/diagnosis.js';
 import { failedAs, messageOf, RequestError } from '../model/errors.js';
 import { NODES, qualifiedName } from '../model/objects.js';
 import type { PolicyRule } from '../model/ports.js';
 import { PRODUCT } from '../model/version.js';
 import type { ControllerDefinition } from '../model/definition.js';
-import { enabledControllers } from '../model/selection.js';
+import { enabledControllers, settingsOf } from '../model/selection.js';
 import { controllerFindings } from './controller-findings.js';
 
 const EXPIRY_WARNING_MS = 30 * 24 * 60 * MINUTE;
@@ -76,7 +76,8 @@ export async function diagnoseCluster({ store, clock, controllers }: Engine, clu
     ok('Cloud login', `It is for ${(await cloud.scope()).description}.`),
   ]);
   if (isLoggedIn) {
-    const request = { needs: [...new Set(enabled.flatMap(({ needs }) => needs))] };
+    const request: DiagnosisRequest = { needs: [...new Set(enabled.flatMap(({ needs }) => needs))] };
+    for (const each of enabled) Object.assign(request, each.toDiagnose?.(settingsOf(each, cluster.settings)));
     await check('Cloud', cloudFix, () => cloud.diagnose(request));
   }
   if (isLoggedIn && clusterUid !== undefined) {

@@ -13,19 +13,26 @@ type Sleeper = Pick<FleetMember, 'name' | 'workQueues'>;
 export async function wakeClusters(
   { queue, clock }: Pick<Engine, 'queue' | 'clock'>,
   clusters: Sleeper[],
+  delayMs = 0,
 ): Promise<{ clusters: number }> {
-  await queue.send(clusters.flatMap(({ name, workQueues }) => requestsFor(name, workQueues, clock.now())));
+  const at = clock.now() + delayMs;
+  await queue.send(
+    clusters.flatMap(({ name, workQueues }) => requestsFor(name, workQueues, at)),
+    delayMs,
+  );
   return { clusters: clusters.length };
 }
 
 /** Those of the event's provider, unless they are known to be pinned to somewhere else. */
 export async function clustersConcernedBy(
-  { provider, account, region }: InstanceEvent,
+  { provider, account, region, needs }: InstanceEvent,
   store: Store,
 ): Promise<Sleeper[]> {
-  const clusters = [...(await registryOf(store).each())].flatMap(([name, registration]) =>
-    registration?.provider === provider ? [{ name, workQueues: workQueuesOf(controllersOf(registration)) }] : [],
-  );
+  const clusters = [...(await registryOf(store).each())].flatMap(([name, registration]) => {
+    if (registration?.provider !== provider) return [];
+    const concerned = controllersOf(registration).filter((each) => !needs || each.needs.includes(needs));
+    return concerned.length > 0 ? [{ name, workQueues: workQueuesOf(concerned) }] : [];
+  });
   const reads = Records.getMany(
     store,
     clusters.map(({ name }) => [new StateStore(store, name).pins]),

@@ -17,7 +17,7 @@ export function onStage(world: World, ...argv: string[]) {
   return world.cli([...argv, '--stage', STAGE, '--cluster', world.clusterName, '-o', 'json']);
 }
 
-export function addToStage(world: World, env: Record<string, string> = {}) {
+export function addToStage(world: World, env: Record<string, string> = {}, ...flags: string[]) {
   const argv = ['cluster', 'add', world.clusterName, '--stage', STAGE, '--mode', 'sole', ...world.clusterFlags];
-  return world.cli(argv, { env: { OUTRIGGER_WEBHOOK_TOKEN: TOKEN, ...env } });
+  return world.cli([...argv, ...flags], { env: { OUTRIGGER_WEBHOOK_TOKEN: TOKEN, ...env } });
 }

@@ -5,6 +5,7 @@ import { FUNCTION_NAMES } from '../../lib/runtime/deployed/functions.js';
 import { STAGE } from '../support/aws-services.js';
 import { awsSandbox } from '../support/aws/start.js';
 import { deploy } from '../support/deploy.js';
+import { drainKit } from '../support/drain.js';
 import { sampleEvent } from '../support/function-url.js';
 import { FINALIZER } from '../support/kubectl.js';
 import { sandboxWorld } from '../support/openstack/start.js';
@@ -156,4 +157,29 @@ test("another account's EC2 events wake its cluster only if they are forwarded, 
   expect(await isInitializedAfter(() => stage.putEvent(event))).toBe(false);
   expect(await isInitializedAfter(() => stage.tick())).toBe(true);
   expect(await isInitializedAfter(() => stage.putEvent(event, { isForwarded: true }))).toBe(true);
+});
+
+test('each kind of notice reaches the stack, whose zip loads Auto Scaling and drains the Node', async () => {
+  const RoleARN = 'arn:aws:iam::123456789012:role/cluster';
+  const [world, stage] = [await awsSandbox(), await useStage()];
+  Object.assign(stage.accounts, { url: world.aws.url, roleTags: { [RoleARN]: { outrigger: 'true' } } });
+  world.configure({ RoleARN });
+  const { addNode, notices, marks } = drainKit(world);
+  const node = await addNode();
+  await addToStage(
+    world,
+    { AWS_ENDPOINT_URL: stage.gateway.url },
+    '--controllers=drain',
+    '--drain-lifecycle-hook=drain',
+  );
+  notices.join(node.id, 'workers');
+  notices.scaleIn(node.id);
+
+  for (const name of ['ec2-spot-interruption', 'ec2-lifecycle-action', 'ec2-scheduled-change'])
+    expect(await stage.putEvent(sampleEvent(name))).toEqual([{ clusters: 1 }]);
+  const health = sampleEvent('ec2-scheduled-change');
+  expect(await stage.putEvent({ ...health, detail: { ...health.detail, service: 'RDS' } })).toEqual([]);
+  await stage.lambda('reconcile').invoke({ Records: await stage.aws.receive() });
+
+  expect(await marks(node)).toContain('cordon');
 });

@@ -2,8 +2,9 @@ import * as ec2 from '@aws-sdk/client-ec2';
 import * as elb from '@aws-sdk/client-elastic-load-balancing';
 import * as elbv2 from '@aws-sdk/client-elastic-load-balancing-v2';
 import * as sts from '@aws-sdk/client-sts';
+import type { AUTO_SCALING_COMMANDS } from './auto-scaling.js';
 
-/** Every call that we make. Naming each one lets the bundler drop the rest of the SDK. */
+/** Every call that we make, but for Auto Scaling's. Naming each one lets the bundler drop the rest of the SDK. */
 export const COMMANDS = {
   'ec2:AuthorizeSecurityGroupIngress': ec2.AuthorizeSecurityGroupIngressCommand,
   'ec2:CreateRoute': ec2.CreateRouteCommand,
@@ -14,10 +15,12 @@ export const COMMANDS = {
   'ec2:DeleteTags': ec2.DeleteTagsCommand,
   'ec2:DescribeAvailabilityZones': ec2.DescribeAvailabilityZonesCommand,
   'ec2:DescribeInstances': ec2.DescribeInstancesCommand,
+  'ec2:DescribeInstanceStatus': ec2.DescribeInstanceStatusCommand,
   'ec2:DescribeInstanceTopology': ec2.DescribeInstanceTopologyCommand,
   'ec2:DescribeNetworkInterfaces': ec2.DescribeNetworkInterfacesCommand,
   'ec2:DescribeRouteTables': ec2.DescribeRouteTablesCommand,
   'ec2:DescribeSecurityGroups': ec2.DescribeSecurityGroupsCommand,
+  'ec2:DescribeSpotInstanceRequests': ec2.DescribeSpotInstanceRequestsCommand,
   'ec2:DescribeSubnets': ec2.DescribeSubnetsCommand,
   'ec2:DescribeVpcs': ec2.DescribeVpcsCommand,
   'ec2:GetSecurityGroupsForVpc': ec2.GetSecurityGroupsForVpcCommand,
@@ -73,10 +76,11 @@ export const COMMANDS = {
   'sts:GetCallerIdentity': sts.GetCallerIdentityCommand,
 };
 
-export type Action = keyof typeof COMMANDS;
-export type InputOf<A extends Action> = InstanceType<(typeof COMMANDS)[A]>['input'];
+export type Commands = typeof COMMANDS & typeof AUTO_SCALING_COMMANDS;
+export type Action = keyof Commands;
+export type InputOf<A extends Action> = InstanceType<Commands[A]>['input'];
 export type OutputOf<A extends Action> = Awaited<
-  ReturnType<ReturnType<InstanceType<(typeof COMMANDS)[A]>['resolveMiddleware']>>
+  ReturnType<ReturnType<InstanceType<Commands[A]>['resolveMiddleware']>>
 >['output'];
 
 /** What an IAM policy calls it. */

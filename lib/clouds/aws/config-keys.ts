@@ -76,7 +76,7 @@ export const GLOBAL = {
 export const SERVICE_OVERRIDE = {
   Service: optional(
     text,
-    '`EC2`, `Elastic Load Balancing`, `Elastic Load Balancing v2`, `STS`, or `elasticloadbalancing` for both kinds. Required.',
+    '`Auto Scaling`, `EC2`, `Elastic Load Balancing`, `Elastic Load Balancing v2`, `STS`, or `elasticloadbalancing` for both kinds. Required.',
   ),
   Region: optional(text, "The override applies only if this is the cluster's region. Required."),
   URL: optional(url, 'The endpoint. Required.'),

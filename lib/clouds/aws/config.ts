@@ -6,10 +6,11 @@ import type { CloudInput } from '../../model/cloud.js';
 import { ConfigError } from '../../model/errors.js';
 import { GLOBAL, REGION_OF_ZONE, SERVICE_OVERRIDE } from './config-keys.js';
 
-export type Api = 'ec2' | 'elb' | 'elbv2' | 'sts';
+export type Api = 'autoscaling' | 'ec2' | 'elb' | 'elbv2' | 'sts';
 
 /** Each API's SDK ID, then the older name that overrides may use. */
 export const API_NAMES: Record<Api, [string, ...string[]]> = {
+  autoscaling: ['Auto Scaling', 'autoscaling'],
   ec2: ['EC2'],
   elb: ['Elastic Load Balancing', 'elasticloadbalancing'],
   elbv2: ['Elastic Load Balancing v2', 'elasticloadbalancing'],
@@ -62,7 +63,13 @@ export function readConfig(input: CloudInput): Config {
 
   const here = serviceOverrides.filter((each) => each.Region === region);
   const endpoint = (api: Api): Endpoint => endpointOf(api, here, readEnv);
-  const endpoints = { ec2: endpoint('ec2'), elb: endpoint('elb'), elbv2: endpoint('elbv2'), sts: endpoint('sts') };
+  const endpoints = {
+    autoscaling: endpoint('autoscaling'),
+    ec2: endpoint('ec2'),
+    elb: endpoint('elb'),
+    elbv2: endpoint('elbv2'),
+    sts: endpoint('sts'),
+  };
   // An endpoint of AWS's own takes only its region's signatures.
   const loginRegion = endpoints.sts.endpoint?.includes('.amazonaws.') ? region : (stageRegion ?? region);
   return { clusterName, clusterId, region, loginRegion, vpc, global, endpoints };

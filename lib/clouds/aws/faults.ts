@@ -12,7 +12,7 @@ const OUTDATED = /Duplicate|AlreadyExists|^InvalidTarget$|^InvalidInstance$/;
 const QUOTA = /^TooMany|LimitExceeded$/;
 /** A bare `NotFound` is the SDK's word for any 404, such as a proxy's, and says nothing about a resource. */
 const ABSENT = /.NotFound$/;
-const IAM_ACTION = /\b(?:acm|ec2|elasticloadbalancing|iam|sts):[A-Z][A-Za-z\d]{2,63}\b/;
+const IAM_ACTION = /\b(?:acm|autoscaling|ec2|elasticloadbalancing|iam|sts):[A-Z][A-Za-z\d]{2,63}\b/;
 const NEVER_SENT = new Set(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN']);
 
 /** What AWS frees some time after its user is gone. */

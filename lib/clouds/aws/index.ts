@@ -5,6 +5,7 @@ import { ec2InstanceTags } from './instance-tags.js';
 import { Ec2Instances } from './instances.js';
 import { ElasticLoadBalancers } from './load-balancers/index.js';
 import { Network } from './network.js';
+import { ec2Notices } from './notices/index.js';
 import { ec2PowerControl, ec2PowerStates } from './power.js';
 import { VpcRoutes } from './routes/index.js';
 import { Session } from './session.js';
@@ -21,6 +22,7 @@ export function connect(input: CloudInput): Cloud {
     instances: new Ec2Instances(session, network, config),
     instanceTags: ec2InstanceTags(session),
     loadBalancers: new ElasticLoadBalancers(session, network, config, input.clock),
+    notices: ec2Notices(session, config.region),
     powerStates: ec2PowerStates(session, config.region),
     powerControl: ec2PowerControl(session),
     routes: new VpcRoutes(session, network, config),

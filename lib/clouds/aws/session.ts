@@ -6,10 +6,11 @@ import pLimit from 'p-limit';
 import { keepAliveAgents } from '../../http/agents.js';
 import { type Clock, MINUTE, SECOND } from '../../model/clock.js';
 import type { Scope } from '../../model/cloud.js';
+import { once } from '../../model/collections.js';
 import { RequestError } from '../../model/errors.js';
 import type { Permit } from '../../model/permit.js';
 import { PRODUCT, VERSION } from '../../model/version.js';
-import { type Action, COMMANDS, type InputOf, type OutputOf } from './actions.js';
+import { type Action, COMMANDS, type Commands, type InputOf, type OutputOf } from './actions.js';
 import type { Api, Config } from './config.js';
 import { AwsError, THROTTLED, throttled, toRequestError } from './faults.js';
 import { Pace } from './pace.js';
@@ -27,7 +28,7 @@ export type Credentials = Extract<EC2ClientConfig['credentials'], { accessKeyId:
   $source?: Record<string, string | undefined>;
 };
 
-/** What the four clients have in common. */
+/** What the clients have in common. */
 interface Client {
   send(command: unknown, options: { abortSignal: AbortSignal }): Promise<unknown>;
   destroy(): void;
@@ -41,7 +42,8 @@ export class Session {
   balancerReads = 0;
   readonly #config: Config;
   readonly #clock: Clock;
-  readonly #clients: Record<Api | 'login', Client>;
+  readonly #clients: Partial<Record<Api | 'login', Client>>;
+  readonly #loadAutoScaling: () => Promise<Partial<Commands>>;
   readonly #paces = new Map<string, Pace>();
   readonly #reads = pLimit(CONCURRENT_READS);
   readonly #role: Recent<Credentials>;
@@ -81,6 +83,11 @@ export class Session {
       elb: new ElasticLoadBalancingClient({ ...common, ...config.endpoints.elb, credentials }),
       elbv2: new ElasticLoadBalancingV2Client({ ...common, ...config.endpoints.elbv2, credentials }),
     };
+    this.#loadAutoScaling = once(async () => {
+      const { AutoScalingClient, AUTO_SCALING_COMMANDS } = await import('./auto-scaling.js');
+      this.#clients.autoscaling = new AutoScalingClient({ ...common, ...config.endpoints.autoscaling, credentials });
+      return AUTO_SCALING_COMMANDS;
+    });
   }
 
   async scope(): Promise<Scope> {
@@ -110,7 +117,7 @@ export class Session {
 
   /** Every page of a list. */
   async pages<A extends Action>(action: A, input: InputOf<A>): Promise<OutputOf<A>[]> {
-    const [asked, given] = action.startsWith('ec2') ? ['NextToken', 'NextToken'] : ['Marker', 'NextMarker'];
+    const [asked, given] = action.startsWith('elb') ? ['Marker', 'NextMarker'] : ['NextToken', 'NextToken'];
     const pages: OutputOf<A>[] = [];
     const tokens = new Set<unknown>();
     let token: unknown;
@@ -162,9 +169,10 @@ export class Session {
   }
 
   async #send<A extends Action>(action: A, input: InputOf<A>): Promise<OutputOf<A>> {
-    if (this.#closed) throw new RequestError('Outrigger is stopping', { kind: 'transient' });
-    const Command = COMMANDS[action] as new (input: InputOf<A>) => unknown;
+    const commands: Partial<Commands> = apiOf(action) === 'autoscaling' ? await this.#loadAutoScaling() : COMMANDS;
+    const Command = commands[action] as new (input: InputOf<A>) => unknown;
     const client = this.#clients[action === 'sts:AssumeRole' ? 'login' : apiOf(action)];
+    if (this.#closed || !client) throw new RequestError('Outrigger is stopping', { kind: 'transient' });
     try {
       const abortSignal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
       return (await client.send(new Command(input), { abortSignal })) as OutputOf<A>;

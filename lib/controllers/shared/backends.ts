@@ -2,7 +2,7 @@ import type { Backend, RoutedNode } from '../../model/cloud.js';
 import { isIgnored, isReady, type Node, SHUTDOWN_TAINT } from '../../model/objects.js';
 import { hasTaint } from './nodes.js';
 
-const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
+export const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const AUTOSCALER_TAINT = 'ToBeDeletedByClusterAutoscaler';
 const NOT_EXCLUDED = new Set([undefined, 'false', 'False', 'FALSE', 'f', 'F', '0']);
 
@@ -11,8 +11,12 @@ export function takesTraffic({ metadata, spec }: Node): boolean {
   return (
     !metadata.deletionTimestamp &&
     !spec.taints?.some(({ key }) => key === AUTOSCALER_TAINT) &&
-    NOT_EXCLUDED.has(metadata.labels?.[EXCLUDE_LABEL])
+    !isExcluded(metadata.labels)
   );
+}
+
+export function isExcluded(labels: Record<string, string> = {}): boolean {
+  return !NOT_EXCLUDED.has(labels[EXCLUDE_LABEL]);
 }
 
 export function asBackend(node: Node): Backend {

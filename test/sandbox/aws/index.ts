@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import * as autoscaling from '@aws-sdk/client-auto-scaling';
 import * as ec2 from '@aws-sdk/client-ec2';
 import * as elb from '@aws-sdk/client-elastic-load-balancing';
 import * as elbv2 from '@aws-sdk/client-elastic-load-balancing-v2';
@@ -15,13 +16,14 @@ import { ec2Actions } from './ec2.js';
 import { elbActions } from './elb.js';
 import { elbv2Actions } from './elbv2.js';
 import { reading, writing } from './lag.js';
+import { autoScalingActions, noticeActions, Notices } from './notices.js';
 import { securityGroupActions } from './security-groups.js';
 import { throttle } from './throttle.js';
 import { decodeQuery, encodeXml, escapeXml } from './wire.js';
 
 export type SandboxAws = Awaited<ReturnType<typeof startAws>>;
 
-const SDKS = { ec2, elb, elbv2, sts };
+const SDKS = { autoscaling, ec2, elb, elbv2, sts };
 
 /** An error as that action's API would send it. Also for use as a fault's effect. */
 export function errorReply(action: string, code: string, message = code, status = 400): Reply {
@@ -37,7 +39,7 @@ function authorize({ allowed }: Account, api: string, name: string, form: URLSea
   const [service, tagging, code] =
     api === 'ec2'
       ? ['ec2', 'CreateTags', 'UnauthorizedOperation']
-      : ['elasticloadbalancing', 'AddTags', 'AccessDenied'];
+      : [api === 'autoscaling' ? api : 'elasticloadbalancing', 'AddTags', 'AccessDenied'];
   const tags = name.startsWith('Create') && [...form.keys()].some((key) => key.startsWith('Tag'));
   const listsGroups = api === 'elbv2' && name === 'CreateLoadBalancer' && form.has('SecurityGroups.member.1');
   const needed = [`${service}:${name}`, tags && `${service}:${tagging}`, listsGroups && 'ec2:GetSecurityGroupsForVpc'];
@@ -58,13 +60,15 @@ function checkSts({ headers }: Request, role: string | null): void {
   if (role && role.split(':')[1] !== partition) throw new AwsFault('AccessDenied', 'AccessDenied', 403);
 }
 
-/** EC2, both load balancing APIs and STS, on one port. Faults and the log see `api:Action` as the path. */
+/** EC2, Auto Scaling, both load balancing APIs and STS, on one port. Faults and the log see `api:Action` as the path. */
 export async function startAws(options: AwsOptions) {
   const account = new Account(options);
   const { accountId = ACCOUNT_ID } = options;
   const takeToken = throttle(options.clock);
+  const notices = new Notices(account);
   const handlers = {
-    ec2: { ...ec2Actions(account), ...securityGroupActions(account) },
+    autoscaling: autoScalingActions(account, notices),
+    ec2: { ...ec2Actions(account), ...securityGroupActions(account), ...noticeActions(account, notices) },
     elb: elbActions(account),
     elbv2: elbv2Actions(account),
     sts: {
@@ -125,6 +129,7 @@ export async function startAws(options: AwsOptions) {
     faults,
     /** For what no API call can set up. */
     account,
+    notices,
     region: REGION,
     certificate: `arn:aws:acm:${REGION}:${ACCOUNT_ID}:certificate/one`,
     requests: () => [...log],

@@ -1,6 +1,12 @@
 import { readFileSync } from 'node:fs';
 
-const APIS = { '2016-11-15': 'ec2', '2012-06-01': 'elb', '2015-12-01': 'elbv2', '2011-06-15': 'sts' };
+const APIS = {
+  '2011-01-01': 'autoscaling',
+  '2016-11-15': 'ec2',
+  '2012-06-01': 'elb',
+  '2015-12-01': 'elbv2',
+  '2011-06-15': 'sts',
+};
 
 /** Such as `ec2:DescribeInstances`, from a request's body. */
 export function actionOf(body: string): string {
@@ -8,9 +14,9 @@ export function actionOf(body: string): string {
   return `${APIS[form.get('Version') ?? '']}:${form.get('Action')}`;
 }
 
-/** The actions of the IAM policy in the manual. */
-export function documentedPermissions(): string[] {
-  const manual = readFileSync(new URL('../../../docs/aws.md', import.meta.url), 'utf8');
+/** The actions of the IAM policy on a page of the manual. */
+export function documentedPermissions(page = 'aws.md'): string[] {
+  const manual = readFileSync(new URL(`../../../docs/${page}`, import.meta.url), 'utf8');
   const [, json = ''] = /```json\n([^`]+)```/.exec(manual) ?? [];
   return JSON.parse(json).Statement.flatMap(({ Action }) => Action);
 }

@@ -42,11 +42,16 @@ export function tick(wiring: Wiring) {
   return deliver(wiring, rules, sampleEvent('schedule'));
 }
 
+function fits(value, pattern: object): boolean {
+  return Object.entries(pattern).every(([key, wanted]) =>
+    Array.isArray(wanted) ? wanted.includes(value?.[key]) : fits(value?.[key], wanted),
+  );
+}
+
 /** An event goes to the bus of its own account and region, and to the stage's only if a rule there forwards it. */
 export function putEvent(wiring: Wiring, event, { isForwarded = false } = {}) {
   const arrives = isForwarded || (event.account === ACCOUNT_ID && event.region === REGION);
-  const matches = ({ EventPattern }) =>
-    EventPattern && Object.entries<string[]>(EventPattern).every(([key, values]) => values.includes(event[key]));
+  const matches = ({ EventPattern }) => EventPattern && fits(event, EventPattern);
   return deliver(wiring, arrives ? wiring.stack.all('Events::Rule').filter(matches) : [], event);
 }
 

@@ -8,9 +8,10 @@ import { CLUSTER_TAG } from '../../support/aws/world.js';
 import { POWER_RIGHTS } from '../../support/power.js';
 
 const UNCHECKABLE = 'AWS permissions: load balancer writes';
-/** Those for fencing have a page and tests of their own. */
+/** Those for fencing and draining have pages and tests of their own. */
+const EXTRA = new Set([...POWER_RIGHTS.aws, ...documentedPermissions('drain.md')]);
 const CALLED = (Object.keys(COMMANDS) as Action[])
-  .filter((action) => !action.startsWith('sts') && !POWER_RIGHTS.aws.includes(action))
+  .filter((action) => !action.startsWith('sts') && !EXTRA.has(action))
   .map(permissionFor);
 
 afterEach(() => {

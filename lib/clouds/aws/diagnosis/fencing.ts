@@ -1,9 +1,8 @@
 import type { Finding } from '../../../model/diagnosis.js';
 import type { Machine } from '../machines.js';
 import { whyNotStoppable } from '../power.js';
-import { fromTagList } from '../tags.js';
+import { fromTagList, GROUP_TAG } from '../tags.js';
 
-const GROUP_TAG = 'aws:autoscaling:groupName';
 const NAMED = 5;
 
 /** What a stop would do to the cluster's running instances, beside stopping them. */

@@ -5,6 +5,7 @@ import type { Network } from '../network.js';
 import type { Session } from '../session.js';
 import { checkCredentials } from './credentials.js';
 import { checkFencing } from './fencing.js';
+import { checkLifecycleHook } from './lifecycle-hook.js';
 import { checkPermissions } from './permissions.js';
 import { checkSettings, readSetup } from './settings.js';
 
@@ -22,5 +23,8 @@ export async function diagnose(
     ...(await checkPermissions(request, setup, session, config)),
     ...checkSettings(request, setup, config),
     ...(request.needs.includes('powerControl') && machines.status === 'fulfilled' ? checkFencing(machines.value) : []),
+    ...(request.lifecycleHook && machines.status === 'fulfilled'
+      ? await checkLifecycleHook(request.lifecycleHook, machines.value, session)
+      : []),
   ];
 }

@@ -13,6 +13,8 @@ import { type ObservedSetup, samplesOf } from './settings.js';
 const ONLY_FOR: Partial<Record<Action, Capability>> = {
   'ec2:CreateRoute': 'routes',
   'ec2:DeleteRoute': 'routes',
+  'ec2:DescribeInstanceStatus': 'notices',
+  'ec2:DescribeSpotInstanceRequests': 'notices',
   'ec2:ModifyInstanceAttribute': 'routes',
   'ec2:ModifyNetworkInterfaceAttribute': 'routes',
   'ec2:StartInstances': 'powerControl',
