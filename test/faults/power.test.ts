@@ -28,7 +28,7 @@ async function clientOf(world: World) {
     stateOf: async ({ providerID }: { providerID: string }) => (await read(providerID)).state,
     control: cloud.powerControl!,
     /** What `doctor` says only if fencing is on, and does not find in order. */
-    async troubles() {
+    troubles: async () => {
       const usual = JSON.stringify(await cloud.diagnose({ needs: [] }));
       const findings = await cloud.diagnose({ needs: ['powerControl'] });
       return findings.flatMap((each) =>
@@ -40,8 +40,9 @@ async function clientOf(world: World) {
 
 describe.each(Object.entries({ aws: awsCloud, azure: azureCloud, openstack: simulatedOpenStack }))('%s', (_, start) => {
   test('a machine is off only once its power-off has ended, starts again, and its neighbour runs on', async () => {
-    const { world, boot } = await start();
-    const [machine, neighbour] = [await boot('a'), await boot('b')];
+    const cloud = await start();
+    const { world } = cloud;
+    const [machine, neighbour] = [await cloud.boot('a'), await cloud.boot('b')];
     const { stateOf, control } = await clientOf(world);
     expect(await stateOf(machine)).toBe('on');
 
@@ -57,8 +58,8 @@ describe.each(Object.entries({ aws: awsCloud, azure: azureCloud, openstack: simu
 
   test('stopping, hibernated, unconfirmed, missing, foreign and unreadable machines are not off', async () => {
     const cloud = await start();
-    const { world, boot, power } = cloud;
-    const [stopping, hibernated, stuck] = [await boot('a'), await boot('b'), await boot('c')];
+    const { world, power } = cloud;
+    const [stopping, hibernated, stuck] = [await cloud.boot('a'), await cloud.boot('b'), await cloud.boot('c')];
     const { read, stateOf, control } = await clientOf(world);
     await power.show(stopping, 'stopping');
     await power.show(hibernated, 'hibernated');

@@ -34,6 +34,11 @@ export class Cluster extends OpenStackWorld<ControlPlane> {
     return super.configure({ LoadBalancer: { ...ovn, ...LoadBalancer }, Route, ...others });
   }
 
+  /** Several clusters share one Neutron, and at their start they all keep it busy. */
+  override until<Result>(what: string, check: () => Promise<Result> | Result, timeoutMs = 300_000) {
+    return super.until(what, check, timeoutMs);
+  }
+
   /** A server whose kubelet has registered its Node. */
   async addNode(label: string, network = this.openstack.ids.network) {
     const server = await this.bootServer(label, { networks: [{ uuid: network }] });

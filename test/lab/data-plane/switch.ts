@@ -1,7 +1,7 @@
 // One hypervisor's Open vSwitch, and OVN. The switch runs in user space, so it needs no kernel module.
 import fs from 'node:fs';
 import { runFolder } from '../run/folder.js';
-import { addNamespace, ip, runIn, startIn, unpacked } from './programs.js';
+import { addNamespace, ip, programVariables, runIn, startIn, unpacked } from './programs.js';
 
 const SWITCH = 'switch';
 const SCHEMAS = { db: 'openvswitch/vswitch', nb: 'ovn/ovn-nb', sb: 'ovn/ovn-sb' };
@@ -64,6 +64,9 @@ export async function startSwitch(): Promise<void> {
   vsctl('add-br br-ex -- set Bridge br-ex datapath_type=netdev');
   start('northd', 'ovn-northd', `--ovnnb-db=${socketOf('nb')}`, `--ovnsb-db=${socketOf('sb')}`);
   start('controller', 'ovn-controller');
+  // Neutron runs this to have OVN forget where a floating IP was.
+  const client = `#!/bin/sh\nLD_LIBRARY_PATH='${programVariables().LD_LIBRARY_PATH}' exec '${unpacked('usr/bin/ovsdb-client')}' "$@"\n`;
+  fs.writeFileSync(ovnFolder('ovsdb-client'), client, { mode: 0o755 });
 }
 
 /** Gives a namespace the device `eth0`, whose other end is the switch's `socket`. */

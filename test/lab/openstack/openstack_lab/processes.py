@@ -33,7 +33,7 @@ def environment() -> dict[str, str]:
         if "python3" not in os.path.relpath(folder, root) and any(".so." in name for name in files)
     ]
     return {
-        "PATH": f"{root}/usr/bin:/usr/bin:/bin",
+        "PATH": ":".join(filter(None, [f"{root}/usr/bin", "/usr/bin", "/bin", OVN_FOLDER])),
         "HOME": f"{here}/state",
         "LANG": "C.UTF-8",
         "OUTRIGGER_LAB_OVN": OVN_FOLDER,
