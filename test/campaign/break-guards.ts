@@ -6,7 +6,18 @@ export async function breakGuards(names: string[]): Promise<boolean> {
   let caught = 0;
   for (const name of names) {
     const { alterations, cloud, points = [], seed = 1, count = 0, promise } = GUARDS[name]!;
-    const job = { cloud, points, count, seed, stride: 1, offset: 0, bail: 1, until: Number.MAX_VALUE, trace: false };
+    const job = {
+      cloud,
+      points,
+      count,
+      seed,
+      stride: 1,
+      offset: 0,
+      rescues: 0,
+      bail: 1,
+      until: Number.MAX_VALUE,
+      trace: false,
+    };
     const { failures } = await withWorker(alterations, (bundle) => runJob(bundle, job, () => {}));
     const [failure] = failures;
     if (failure?.promise === promise) {

@@ -4,11 +4,13 @@ import pLimit from 'p-limit';
 import { breakGuards } from './break-guards.js';
 import { GUARDS } from './guards.js';
 import { runJob, withWorker } from './launch.js';
+import { STORIES } from './rescue/stories.js';
 import { SCENARIOS } from './scenarios.js';
 import type { Failure, Tally } from './worker.js';
 
 const CLOUDS = ['aws', 'azure', 'openstack'];
 const HISTORIES = 3400;
+const RESCUES = 100;
 
 function whole(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
@@ -21,10 +23,11 @@ const flags = program
   .addOption(new Option('--cloud <names...>').choices(CLOUDS).default(CLOUDS))
   .option(
     '--point <points...>',
-    `SCENARIO[:CALL[:EFFECT]], where * is any, and CALL is a position or some text of the call. Scenarios: ${Object.keys(SCENARIOS).join(', ')}`,
+    `SCENARIO[:CALL[:EFFECT]], where * is any, and CALL is a position or some text of the call. Scenarios: ${Object.keys({ ...SCENARIOS, ...STORIES }).join(', ')}`,
   )
   .option('--seed <number>', "the first history's", whole, 1)
   .option('--count <number>', `histories per cloud (default: ${HISTORIES})`, whole)
+  .option('--rescues <number>', `histories of dead and hung Nodes per cloud (default: ${RESCUES})`, whole)
   .option('--workers <number>', 'processes at a time', whole, availableParallelism())
   .option('--bail <number>', 'failures after which a worker stops', whole, 20)
   .option('--minutes <number>', 'stop after this long', whole, 24 * 60)
@@ -35,8 +38,9 @@ const flags = program
 
 if (flags.break) process.exit((await breakGuards(flags.break === true ? Object.keys(GUARDS) : flags.break)) ? 0 : 1);
 
-const isWhole = flags.point === undefined && flags.count === undefined;
+const isWhole = flags.point === undefined && flags.count === undefined && flags.rescues === undefined;
 const [points, count] = isWhole ? [['*'], HISTORIES] : [flags.point ?? [], flags.count ?? 0];
+const rescues = isWhole ? RESCUES : (flags.rescues ?? 0);
 const shards = flags.trace ? 1 : Math.ceil(flags.workers / flags.cloud.length);
 
 function print({ message, replay }: Failure): void {
@@ -49,7 +53,7 @@ await withWorker([], async (bundle) => {
   const until = Date.now() + flags.minutes * 60_000;
   const ran = await Promise.all(
     flags.cloud.map(async (cloud: string) => {
-      const job = { cloud, points, seed, count, bail, until, trace, stride: shards };
+      const job = { cloud, points, seed, count, rescues, bail, until, trace, stride: shards };
       const tallies = await limit.map(Array.from({ length: shards }), (_, offset) =>
         runJob(bundle, { ...job, offset }, print),
       );

@@ -78,6 +78,7 @@ export class Platform {
     table: Table,
     private readonly secrets: Secrets,
     report: (activity: Activity) => void,
+    private readonly workerPrefix: string,
   ) {
     const queue: Queue = {
       send: (hints, delayMs = 0) =>
@@ -126,7 +127,7 @@ export class Platform {
   }
 
   private startWorker(): Worker {
-    const name = `worker-${this.workers.length + 1}`;
+    const name = `${this.workerPrefix}-${this.workers.length + 1}`;
     const directory = registeredClusters({ store: this.ports.store, secrets: this.secrets }, simulation);
     const engine = engineFor(directory, this.ports, { self: name, isGone: () => false });
     const worker = { ...instance(name), isBusy: false, reconcile: reconcileHandler(engine) };

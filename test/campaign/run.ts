@@ -7,7 +7,7 @@ import type { Restore } from './checkpoint.js';
 import type { Cluster, Edit } from './cluster.js';
 import { Invariants, Violation } from './invariants.js';
 import { outcomeOf, requireWishesMet } from './outcome.js';
-import { INVOCATION_MS, Platform } from './platform.js';
+import { INVOCATION_MS, Platform, type Table } from './platform.js';
 import { type Call, simulation } from './simulation.js';
 
 const FREEZE_MS = INVOCATION_MS + 3 * MINUTE;
@@ -37,11 +37,15 @@ export type Effect =
 export class Run {
   static trace: ((line: string) => void) | undefined;
   readonly platform: Platform;
+  /** One for each Outrigger. */
+  readonly platforms: Platform[] = [];
   readonly invariants: Invariants;
   /** Asked before each call is served. */
   interfere: (call: Call) => Effect | undefined | Promise<Effect | undefined> = () => undefined;
   /** Which of the waiting calls is served next. */
   choose = (_count: number): number => 0;
+  /** Executes a write to the cloud or the API server, for a story that has promises of its own. */
+  around = (_call: Call, execute: () => unknown): unknown => execute();
   private served = 0;
   private writes: string[] = [];
   private complaint = '';
@@ -51,8 +55,16 @@ export class Run {
     simulation.calls = [];
     simulation.timers.clear();
     simulation.running = undefined;
-    this.platform = new Platform(cluster.table, cluster.secrets, (activity) => this.hear(activity));
+    this.platform = this.addOutrigger(cluster.table);
     this.invariants = new Invariants(cluster);
+  }
+
+  /** With a state store and a queue of its own. */
+  addOutrigger(table: Table): Platform {
+    const prefix = this.platforms.length > 0 ? 'rival' : 'worker';
+    const platform = new Platform(table, this.cluster.secrets, (activity) => this.hear(activity), prefix);
+    this.platforms.push(platform);
+    return platform;
   }
 
   /** The user makes it, and the audit webhook hears of it. */
@@ -71,10 +83,11 @@ export class Run {
   /** Does the next thing. False if there is none. */
   async step(): Promise<boolean> {
     const next = simulation.nextTimer();
-    const deliveryAt = this.platform.nextDeliveryAt;
+    const platform = this.platforms.reduce((one, other) => (other.nextDeliveryAt < one.nextDeliveryAt ? other : one));
+    const deliveryAt = platform.nextDeliveryAt;
     const { calls, time } = simulation;
     if (next && next.at <= time) await simulation.fire(next.timer);
-    else if (deliveryAt <= time) await this.platform.deliver();
+    else if (deliveryAt <= time) await platform.deliver();
     else if (calls.length > 0) await this.serve(calls.splice(this.choose(calls.length), 1)[0]!);
     else if (next || deliveryAt < Infinity) simulation.time = Math.min(next?.at ?? Infinity, deliveryAt);
     else return false;
@@ -164,7 +177,7 @@ export class Run {
   private execute(call: Call): unknown {
     if (!call.isWrite || call.peer === 'store' || call.peer === 'queue') return call.execute();
     this.writes.push(call.label);
-    return this.invariants.around(call);
+    return this.around(call, () => this.invariants.around(call));
   }
 
   private hear(activity: Activity): void {

@@ -17,6 +17,8 @@ export interface Call {
   from: Instance;
   peer: Peer;
   label: string;
+  /** Of a write over HTTP. */
+  body?: string;
   isWrite: boolean;
   sentAt: number;
   execute(): unknown;

@@ -59,6 +59,7 @@ class Outgoing extends EventEmitter {
     simulation.send({
       peer: service === 'kubernetes' ? service : 'cloud',
       label: action ?? `${method} ${path}`,
+      body: text,
       isWrite: action ? isWrite(action) : method !== 'GET' && !['keystone', 'login'].includes(service),
       execute: run,
       answer: (reply) => this.respond(reply as Reply),

@@ -1,10 +1,13 @@
 // Runs its share of one cloud's trials, and tells its parent of each.
 import { rmSync } from 'node:fs';
 import { Chance, seedIds } from './chance.js';
+import type { Restore } from './checkpoint.js';
 import { Cluster } from './cluster.js';
 import { Histories } from './histories.js';
 import { Violation } from './invariants.js';
 import { FaultPoints, type Point } from './points.js';
+import { STORIES } from './rescue/stories.js';
+import { Rescues } from './rescue/trials.js';
 import { Run } from './run.js';
 import { SCENARIOS } from './scenarios.js';
 import { simulateTimers } from './simulation.js';
@@ -16,6 +19,8 @@ export interface Job {
   points: string[];
   seed: number;
   count: number;
+  /** How many histories of dead and hung Nodes. */
+  rescues: number;
   /** It takes every `stride`th trial, from `offset` on. */
   stride: number;
   offset: number;
@@ -46,6 +51,16 @@ function isNamed(point: Point, call = '*', effect = '*'): boolean {
   return isCall && (effect === '*' || effect === point.effect);
 }
 
+function patternsFor({ points }: Job, scenario: string): string[][] {
+  const matches = (wanted = '') =>
+    wanted.endsWith('*') ? scenario.startsWith(wanted.slice(0, -1)) : wanted === scenario;
+  return points.map((each) => each.split(':')).filter(([wanted]) => matches(wanted));
+}
+
+function named(points: Point[], patterns: string[][]): Point[] {
+  return points.filter((point) => patterns.some(([, call, effect]) => isNamed(point, call, effect)));
+}
+
 interface Trial {
   kind: 'points' | 'histories';
   replay: string;
@@ -61,14 +76,12 @@ async function trialsOf(job: Job, cluster: Cluster, attempt: Attempt): Promise<T
   if (!(await attempt('--count 1', () => first.edit({ node: 0, to: 'ready' }).then(() => first.finish())))) return [];
   const base = cluster.checkpoint();
   for (const [name, scenario] of Object.entries(SCENARIOS)) {
-    const patterns = job.points.map((each) => each.split(':')).filter(([wanted]) => wanted === name || wanted === '*');
+    const patterns = patternsFor(job, name);
     if (patterns.length === 0 || scenario.clouds?.includes(job.cloud) === false) continue;
     base();
     await attempt(`--point ${name}`, async () => {
       const found = await FaultPoints.of(cluster, scenario);
-      for (const point of found.points.filter((each) =>
-        patterns.some(([, call, effect]) => isNamed(each, call, effect)),
-      ))
+      for (const point of named(found.points, patterns))
         trials.push({
           kind: 'points',
           replay: `--point ${name}:${point.call}:${point.effect}`,
@@ -76,12 +89,31 @@ async function trialsOf(job: Job, cluster: Cluster, attempt: Attempt): Promise<T
         });
     });
   }
+  trials.push(...(await rescueTrialsOf(job, cluster, base, attempt)));
   if (job.count === 0) return trials;
   await attempt('--count 1', async () => {
     const histories = await Histories.on(cluster, base);
     for (let seed = job.seed; seed < job.seed + job.count; seed++)
       trials.push({ kind: 'histories', replay: `--seed ${seed} --count 1`, run: () => histories.try(seed) });
   });
+  return trials;
+}
+
+async function rescueTrialsOf(job: Job, cluster: Cluster, base: Restore, attempt: Attempt): Promise<Trial[]> {
+  const trials: Trial[] = [];
+  const stories = Object.entries(STORIES).filter(([name]) => patternsFor(job, name).length > 0);
+  if (stories.length + job.rescues === 0) return trials;
+  const rescues = await Rescues.on(cluster, base);
+  for (const [name, story] of stories) {
+    await attempt(`--point ${name}`, async () => {
+      for (const point of named(await rescues.pointsOf(story), patternsFor(job, name))) {
+        const replay = `--point ${name}:${point.call}:${point.effect}`;
+        trials.push({ kind: 'points', replay, run: () => rescues.try(story, point) });
+      }
+    });
+  }
+  for (let seed = job.seed; seed < job.seed + job.rescues; seed++)
+    trials.push({ kind: 'histories', replay: `--seed ${seed} --rescues 1`, run: () => rescues.tryHistory(seed) });
   return trials;
 }
 

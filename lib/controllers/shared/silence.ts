@@ -53,8 +53,10 @@ export function isSilent(node: Node, { kubelet }: Silence): boolean {
 
 /** It is silent, or will be if it stays as it is. A Node that is only joining is not Ready either, and is neither. */
 export function seemsSilent(node: Node, { kubelet, looksExpired }: Silence): boolean {
-  if (isReady(node) || kubelet === 'renewing') return false;
+  if (isReady(node)) return false;
   const saysNotReady = node.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'False');
+  // kube-controller-manager calls a Node Unknown for its silence, which a renewal that we saw late does not disprove.
+  if (kubelet === 'renewing') return looksExpired && !saysNotReady;
   return kubelet === 'stopped' || looksExpired || !saysNotReady;
 }
 

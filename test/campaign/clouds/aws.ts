@@ -1,7 +1,10 @@
 import type { Rule } from '../../sandbox/aws/account.js';
 import type { SandboxRig } from '../../sandbox/rig.js';
+import { awsPower } from '../../support/aws/power.js';
 import { annotations, AwsWorld } from '../../support/aws/world.js';
-import type { Door, Testbed } from './testbed.js';
+import type { Door, Machine, Testbed } from './testbed.js';
+
+const POWER = { running: 'on', stopped: 'off', terminated: 'gone' };
 
 export async function start(rig: SandboxRig): Promise<Testbed> {
   const aws = await rig.aws({ releaseAfterMs: 3000 });
@@ -13,6 +16,19 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
       .filter((rule) => rule.IpProtocol === 'tcp' && rule.FromPort === port && !rule.Description?.includes('/health='))
       .map(({ source }) => source);
   const targetsOf = ({ drainedAt }) => [...drainedAt].flatMap(([id, at]) => (at === Infinity ? [id] : []));
+  const powerOf = (id: string): Machine['power'] => ({
+    id,
+    read() {
+      const { State, stopsAt = Infinity } = account.instances.get(id) ?? { State: { Name: 'terminated' } };
+      return stopsAt <= account.now ? 'off' : (POWER[State!.Name!] ?? 'changing');
+    },
+    set: (power) =>
+      Object.assign(account.instances.get(id)!, {
+        State: { Name: power === 'on' ? 'running' : 'stopped' },
+        stopsAt: undefined,
+      }),
+    neverConfirm: () => void account.neverStopping.add(id),
+  });
 
   return {
     world,
@@ -20,8 +36,9 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
     changesScheme: false,
     async boot() {
       const { id, name } = await world.launch();
-      return { name, destroy: () => world.user.ec2.terminateInstances({ InstanceIds: [id] }) };
+      return { name, destroy: () => world.user.ec2.terminateInstances({ InstanceIds: [id] }), power: powerOf(id) };
     },
+    grantPowerRights: () => awsPower(aws),
     manifest: async ({ internal, variant }) => ({
       annotations: annotations({ internal: internal ? 'true' : null, type: variant ? 'nlb' : null }),
     }),

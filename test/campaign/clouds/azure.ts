@@ -1,8 +1,11 @@
 import { type Doc, startAzure } from '../../sandbox/azure/index.js';
 import { lower, nameOf } from '../../sandbox/azure/state.js';
 import type { SandboxRig } from '../../sandbox/rig.js';
+import { azurePower } from '../../support/azure/power.js';
 import { AzureWorld, INTERNAL, prefixed } from '../../support/azure/world.js';
-import { type Door, EVERYONE, localPolicy, type Testbed } from './testbed.js';
+import { type Door, EVERYONE, localPolicy, type Machine, type Testbed } from './testbed.js';
+
+const POWER = { 'PowerState/running': 'on', 'PowerState/stopped': 'off' };
 
 const listed = (properties: Doc, one: string, several: string): string[] =>
   [properties[one] ?? [], properties[several] ?? []].flat();
@@ -29,6 +32,16 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
   const { state } = azure;
   const [group, table] = [world.id('networkSecurityGroups/nsg'), world.id('routeTables/pods')];
   const securityEntries = () => (state.get(group).properties.securityRules ?? []).flatMap(entriesOf);
+  const powerOf = (id: string): Machine['power'] => ({
+    id,
+    read() {
+      state.advance();
+      const statuses = state.get(id)?.properties.instanceView.statuses;
+      return statuses ? (POWER[statuses.at(-1).code] ?? 'changing') : 'gone';
+    },
+    set: (power) => world.fleet.setPower(id, power === 'on' ? 'running' : 'stopped'),
+    neverConfirm: () => void state.neverStopping.add(lower(id)),
+  });
 
   return {
     world,
@@ -37,8 +50,9 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
     actAsTwin: (isTwin) => world.configure({ routeTableName: 'pods', loadBalancerName: isTwin ? 'twin' : undefined }),
     async boot(name) {
       const vm = world.fleet.vm(name);
-      return { name, destroy: () => world.fleet.destroy(vm) };
+      return { name, destroy: () => world.fleet.destroy(vm), power: powerOf(vm.id) };
     },
+    grantPowerRights: () => azurePower(azure),
     manifest: async (shape) => ({
       annotations: prefixed({ [INTERNAL]: shape.internal ? 'true' : null }),
       ...localPolicy(shape),

@@ -1,16 +1,29 @@
 import type { SandboxRig } from '../../sandbox/rig.js';
 import { OpenStackWorld } from '../../support/openstack/world.js';
-import { type Door, EVERYONE, localPolicy, type Testbed } from './testbed.js';
+import { type Door, EVERYONE, localPolicy, type Machine, type Testbed } from './testbed.js';
 
+const POWER = { active: 'on', stopped: 'off', deleted: 'gone' };
 const BALANCER_ID = 'loadbalancer.openstack.org/load-balancer-id';
 
 export async function start(rig: SandboxRig): Promise<Testbed> {
   const openstack = await rig.openStack({ buildMs: 900, updateMs: 400, tokenLifetimeMs: 86_400_000 });
   const world = new OpenStackWorld(rig, openstack);
   world.configure({ LoadBalancer: { 'manage-security-groups': 'true' }, Route: { 'router-id': openstack.ids.router } });
-  const { timeline, networking, balancing } = openstack.state;
+  const { timeline, networking, balancing, servers } = openstack.state;
   const router = networking.routers.byId(openstack.ids.router)!;
   const nodePorts = () => networking.ports.all().filter(({ device_owner }) => device_owner === 'compute:nova');
+  function powerOf(id: string): Machine['power'] {
+    const server = servers.get(openstack.tenant.projectId, id);
+    return {
+      id,
+      read() {
+        timeline.catchUp();
+        return server.taskState ? 'changing' : (POWER[server.vmState] ?? 'changing');
+      },
+      set: (power) => (server.vmState = power === 'on' ? 'active' : 'stopped'),
+      neverConfirm: () => void servers.onDeadHypervisor.add(id),
+    };
+  }
 
   return {
     world,
@@ -22,6 +35,7 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
         name,
         destroy: () => world.tenant.nova('DELETE', `/servers/${id}`),
         stop: () => world.tenant.nova('POST', `/servers/${id}/action`, { 'os-stop': null }),
+        power: powerOf(id),
       };
     },
     async manifest(shape) {

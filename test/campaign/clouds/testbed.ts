@@ -33,6 +33,14 @@ export interface Machine {
   destroy(): unknown;
   /** Only where the campaign's pools have no health check. */
   stop?(): unknown;
+  power: {
+    /** What a request for it names. */
+    id: string;
+    read(): 'on' | 'off' | 'changing' | 'gone';
+    /** At once, and with no request. */
+    set(power: 'on' | 'off'): unknown;
+    neverConfirm(): void;
+  };
 }
 
 /** One cloud, as the campaign drives and inspects it. It reads the simulator's state, with none of the product's code. */
@@ -44,6 +52,7 @@ export interface Testbed {
   changesScheme: boolean;
   /** Has the next command configured for the twin cluster, or for this one again. */
   actAsTwin?(isTwin: boolean): unknown;
+  grantPowerRights?(): unknown;
   boot(label: string): Promise<Machine>;
   manifest(shape: ServiceShape): Promise<{ annotations: Record<string, string | null> } & Record<string, unknown>>;
   /** Each resource, and each entry of a shared one. The key of a container that clusters share starts with `shared`. */
