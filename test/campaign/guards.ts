@@ -14,6 +14,8 @@ export interface Guard {
 
 const GUARD = 'lib/engine/guard/guard.ts';
 const DECIDE = 'lib/engine/guard/decide.ts';
+const TAINTS = 'lib/controllers/out-of-service/plan.ts';
+const FENCING = 'lib/controllers/fencing';
 const OPENSTACK = 'lib/clouds/openstack/load-balancers/plan';
 
 export const GUARDS: Record<string, Guard> = {
@@ -166,5 +168,73 @@ export const GUARDS: Record<string, Guard> = {
     cloud: 'openstack',
     points: ['to-public:*:die-after'],
     promise: 'no source range is wider than asked for',
+  },
+  'taint-needs-proof': {
+    alterations: [[TAINTS, "power?.state === 'off') return", "power?.state === 'stopping') return"]],
+    cloud: 'openstack',
+    points: ['rescue-stuck'],
+    promise: 'no taint on a machine that runs',
+  },
+  'taint-outlasts-pods': {
+    alterations: [[TAINTS, 'isOverdue && unreleased.pods === 0', 'true']],
+    cloud: 'azure',
+    points: ['rescue-stopped:0'],
+    promise: 'the taint stays until the release',
+  },
+  'idle-recheck': {
+    alterations: [['lib/controllers/out-of-service/controller.ts', '_MS = 30 * SECOND', '_MS = 60 * SECOND']],
+    cloud: 'openstack',
+    points: ['rescue-stopped-l*'],
+    promise: 'it is quick',
+  },
+  'renewal-is-life': {
+    alterations: [
+      ['lib/controllers/shared/silence.ts', 'notes.renewTime === renewTime', 'notes.renewTime !== undefined'],
+    ],
+    cloud: 'azure',
+    points: ['rescue-unready'],
+    promise: 'no power-off of a Node whose kubelet is alive',
+  },
+  'last-look': {
+    alterations: [[`${FENCING}/controller.ts`, '=== renewTime ? undefined : changed', '? undefined : undefined']],
+    cloud: 'openstack',
+    points: ['rescue-returns'],
+    promise: 'no power-off of a Node whose kubelet is alive',
+  },
+  'fencing-brake': {
+    alterations: [['lib/model/limits.ts', 'return count >', 'return 0 >']],
+    cloud: 'aws',
+    points: ['rescue-storm'],
+    promise: 'no power-off while the brake holds',
+  },
+  'power-off-in-flight': {
+    alterations: [[`${FENCING}/progress.ts`, 'SEND_WITHIN_MS + 90 * SECOND', '10 * SECOND']],
+    cloud: 'aws',
+    points: ['rescue-hung:StopInstances:land-late'],
+    promise: 'at most one power-off per incident',
+  },
+  probation: {
+    alterations: [[`${FENCING}/progress.ts`, 'PROBATION_MS = 30 * MINUTE', 'PROBATION_MS = 0']],
+    cloud: 'openstack',
+    points: ['rescue-hangs-again'],
+    promise: 'at most one power-off per incident',
+  },
+  'control-plane-turns': {
+    alterations: [[`${FENCING}/census.ts`, 'if (!isControlPlane(node)) return', 'if (true) return']],
+    cloud: 'azure',
+    points: ['rescue-control-plane'],
+    promise: 'one control-plane Node at a time',
+  },
+  'step-before-call': {
+    alterations: [[`${FENCING}/steps.ts`, 'return changes.map(', 'return changes.toReversed().map(']],
+    cloud: 'azure',
+    points: ['rescue-hung:powerOff:die-after'],
+    promise: 'no machine stays off unreported',
+  },
+  'release-deadline': {
+    alterations: [['lib/controllers/shared/release.ts', '= 5 * MINUTE', '= 500 * MINUTE']],
+    cloud: 'openstack',
+    points: ['rescue-unreleased'],
+    promise: 'no machine stays off unreported',
   },
 };

@@ -8,7 +8,15 @@ function campaign(...flags: string[]) {
 }
 
 test.each([
-  ['aws', ['created:Create:lose-reply', 'created:Create:land-late', 'variant-deleted-while-built:Authorize']],
+  [
+    'aws',
+    [
+      'created:Create:lose-reply',
+      'created:Create:land-late',
+      'variant-deleted-while-built:Authorize',
+      'rescue-hung:StopInstances:land-late',
+    ],
+  ],
   // The freeze comes between the guard's permission and the write.
   [
     'azure',
@@ -16,19 +24,35 @@ test.each([
       'created:PUT /sub:die-after',
       'created:kube-system/leases/aks:freeze-after',
       'deleted-while-built:networkSecurityGroups:land-late',
+      'rescue-hung-twice-watched:powerOff:die-after',
     ],
   ],
   [
     'openstack',
-    ['created:put ledger:freeze-after', 'created:POST /v2:freeze-before', 'node-stops:/members:lose-reply'],
+    [
+      'created:put ledger:freeze-after',
+      'created:POST /v2:freeze-before',
+      'node-stops:/members:lose-reply',
+      'rescue-stuck',
+      'rescue-returns',
+    ],
   ],
 ])(
   'a slice of the fault campaign is clean on %s',
   async (cloud, points) => {
-    const { code, stdout, stderr } = await campaign('--cloud', cloud, '--count', '4', '--point', ...points);
+    const { code, stdout, stderr } = await campaign(
+      '--cloud',
+      cloud,
+      '--count',
+      '4',
+      '--rescues',
+      '2',
+      '--point',
+      ...points,
+    );
 
     expect(stdout + stderr).toMatch(
-      /^\w+: ([1-9]\d*) of \1 fault points, 4 of 4 histories, 0 failures, \d+ s of CPU\n$/,
+      /^\w+: ([1-9]\d*) of \1 fault points, 6 of 6 histories, 0 failures, \d+ s of CPU\n$/,
     );
     expect(code).toBe(0);
   },

@@ -10,6 +10,8 @@ const Incident = z.object({
   at: z.iso.datetime(),
   /** Which request of this step it is, from 1. */
   attempt: z.optional(z.int().check(z.minimum(1))),
+  /** Of its kubelet's Lease while it was off. Any other shows that it has run since, even if nobody watched. */
+  renewTime: z.optional(z.string()),
 });
 
 /** How far the fencing of a Node has come. It is kept on the Node, where every Outrigger sees it. */

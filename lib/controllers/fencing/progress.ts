@@ -10,7 +10,7 @@ import { isSilent, seemsSilent, showsLife } from '../shared/silence.js';
 import { obstacleTo } from './consent.js';
 import { FENCING_ANNOTATION, type Incident } from './incident.js';
 import { FENCING_FAILED, type FencingCandidate, type ObservedFencing } from './observed.js';
-import { held, type NodePlan, noteStep, powerOff, start, waiting } from './steps.js';
+import { held, type NodePlan, noteStep, powerOff, renewTimeOf, start, waiting } from './steps.js';
 
 /** A request leaves within this time of its plan, or not at all. */
 export const SEND_WITHIN_MS = 30 * SECOND;
@@ -47,7 +47,7 @@ function planStep(incident: Incident, progress: Progress, observed: ObservedFenc
   if (incident.step === 'recovered') return planProbation(incident, progress);
   if (unsent?.plannedAt === Date.parse(incident.at) && incident.attempt !== undefined) {
     // A machine that goes off from here on was stopped by somebody else, and is not ours to start.
-    const before = incident.step === 'starting' ? ({ step: 'off' } as const) : undefined;
+    const before = incident.step === 'starting' ? ({ step: 'off', renewTime: incident.renewTime } as const) : undefined;
     return { changes: [noteStep(node, before, { reason: 'the request had no effect', now })] };
   }
   if (unsent) return { condition: unsent.why };
@@ -55,15 +55,23 @@ function planStep(incident: Incident, progress: Progress, observed: ObservedFenc
   // Its Node is deleted next.
   if (power?.state === 'terminated') return {};
   if (incident.step === 'powering-off') return planPoweringOff(progress, observed);
+  if (hasRunSince(incident, progress))
+    return { changes: [noteStep(node, { step: 'started' }, { reason: 'its kubelet has run since it was off', now })] };
   if (incident.step === 'off') return planOff(progress, observed);
   return incident.step === 'starting' ? planStarting(progress) : planStarted(progress);
+}
+
+/** If it is off even so, somebody else has stopped it. */
+function hasRunSince({ renewTime }: Incident, progress: Progress): boolean {
+  return renewTime !== undefined && ![renewTime, ''].includes(renewTimeOf(progress));
 }
 
 function planPoweringOff(progress: Progress, observed: ObservedFencing): NodePlan {
   const { node, silence, power, attempt, ageMs, now } = progress;
   if (power?.state === 'off') {
     const event = { reason: 'PoweredOff', message: 'The cloud shows its instance powered off' };
-    return { changes: [noteStep(node, { step: 'off' }, { reason: 'its instance is off', now, event })] };
+    const step = { step: 'off', renewTime: renewTimeOf(progress) } as const;
+    return { changes: [noteStep(node, step, { reason: 'its instance is off', now, event })] };
   }
   if (power?.state === 'on' && ageMs >= IN_FLIGHT_MS) {
     if (showsLife(node, silence)) return recovery(progress);

@@ -47,9 +47,13 @@ export function start(each: WatchedNode, attempt: number, now: number): Change<P
   const reason = 'it was fenced, and its Pods and volumes are released';
   const event = { reason: 'Starting', message: `Starting its instance because ${reason}` };
   return [
-    noteStep(each.node, { step: 'starting', attempt }, { reason, now }),
+    noteStep(each.node, { step: 'starting', attempt, renewTime: renewTimeOf(each) }, { reason, now }),
     { ...request('start', each, reason, now), diff: ['~ power: on'], event },
   ];
+}
+
+export function renewTimeOf({ silence }: WatchedNode): string {
+  return String(silence.notes.renewTime);
 }
 
 export function waiting(reason: string, message: string, retryAt?: number): Condition {
@@ -63,10 +67,11 @@ export function held(reason: string, message: string, now: number): Condition {
 
 function request(
   call: PowerRequest['call'],
-  { node, silence }: WatchedNode,
+  each: WatchedNode,
   reason: string,
   plannedAt: number,
 ): Change<PowerRequest> {
+  const { node } = each;
   const [owner, providerId = ''] = [refTo('Node', node), node.spec.providerID];
   return {
     target: 'cloud',
@@ -74,6 +79,6 @@ function request(
     resource: { kind: 'instance', name: node.metadata.name, id: providerId },
     owners: [owner],
     reason,
-    operation: { call, node: owner, providerId, plannedAt, renewTime: String(silence.notes.renewTime) },
+    operation: { call, node: owner, providerId, plannedAt, renewTime: renewTimeOf(each) },
   };
 }

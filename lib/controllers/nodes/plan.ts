@@ -79,8 +79,9 @@ function planNode(each: ObservedNode, observed: ObservedNodes): NodePlan {
   const condition = judgeRemoval({ ...observed, node, terminated, absence, kubelet });
   if (!condition) {
     const wait = awaitRelease(each.unreleased, notes, observed.now);
-    if (!wait) return { notes: noted, changes: [deletion(node, terminated)] };
-    return { ...wait, notes: { ...noted, ...wait.notes }, changes: [], follows: ['delete the Node'] };
+    const kept = { ...noted, ...wait.notes };
+    if (!wait.condition) return { notes: kept, changes: [deletion(node, terminated)] };
+    return { condition: wait.condition, notes: kept, changes: [], follows: ['delete the Node'] };
   }
   return { condition, notes: noted, changes: [], follows: condition.state === 'waiting' ? ['delete the Node'] : [] };
 }

@@ -5,16 +5,16 @@ import { isReleased, RELEASE_DEADLINE_MS, type Unreleased } from '../shared/rele
 
 /**
  * Kubernetes looks the out-of-service taint up on the Node, so deleting that first would cost its volumes six minutes.
- * Undefined once a Node that is proven gone may be deleted.
+ * There is no condition once a Node that is proven gone may be deleted.
  */
 export function awaitRelease(
   unreleased: Unreleased | 'unknown' | undefined,
   notes: Notes,
   now: number,
-): { condition: Condition; notes: Notes } | undefined {
+): { condition?: Condition; notes: Notes } {
   const provenGoneAt = Math.min(Number(notes.provenGoneAt ?? now), now);
-  if (!unreleased || (unreleased !== 'unknown' && isReleased(unreleased))) return undefined;
-  if (now >= provenGoneAt + RELEASE_DEADLINE_MS) return undefined;
+  if (!unreleased || (unreleased !== 'unknown' && isReleased(unreleased))) return { notes: {} };
+  if (now >= provenGoneAt + RELEASE_DEADLINE_MS) return { notes: { provenGoneAt } };
   const message = `Its instance is gone. It is deleted once its Pods and volumes are released, or after ${formatDuration(RELEASE_DEADLINE_MS)}.`;
   const retryAt = nextPollAt(now, now - provenGoneAt);
   return {

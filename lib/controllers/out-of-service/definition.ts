@@ -1,11 +1,12 @@
 import { defineController } from '../../model/definition.js';
 import type { PolicyRule } from '../../model/ports.js';
+import { KUBELET_LEASES } from '../nodes/definition.js';
 import { NODE_CHANGES } from '../shared/watches.js';
 
 export const RESCUE_RIGHTS: PolicyRule[] = [
   { group: '', resource: 'nodes', verbs: ['get', 'list', 'patch'] },
   { group: '', resource: 'pods', verbs: ['list'] },
-  { group: 'coordination.k8s.io', resource: 'leases', namespace: 'kube-node-lease', verbs: ['get'] },
+  { group: 'coordination.k8s.io', resource: 'leases', namespace: KUBELET_LEASES, verbs: ['get'] },
   { group: 'coordination.k8s.io', resource: 'leases', verbs: ['list'] },
 ];
 

@@ -77,11 +77,15 @@ export class Host {
     else this.patchStatus({ volumesAttached: null });
   }
 
-  report(): void {
+  renew(): void {
     const renewTime = new Date(simulation.time + this.skewMs).toISOString().replace('Z', '000Z');
     const lease = { resource: leases, namespace: 'kube-node-lease', name: this.machine.name };
     this.store.patch(lease, { spec: { renewTime, leaseDurationSeconds: 40 } }, false);
     this.renewals.push(simulation.time);
+  }
+
+  private report(): void {
+    this.renew();
     const readiness = this.health === 'unready' ? 'False' : 'True';
     if (this.readiness !== readiness) this.setReadiness(readiness);
   }

@@ -81,6 +81,13 @@ export class Play {
     for (const [second, mishap] of story.mishaps)
       simulation.after(start + second * SECOND - simulation.time, undefined, () => this.befall(mishap));
 
+    if (story.taintedBy !== undefined) {
+      simulation.after(start + story.taintedBy * SECOND - simulation.time, undefined, () => {
+        if (!this.promises.wasTainted(hosts[1]!))
+          throw new Violation('it is quick', `no taint by second ${story.taintedBy}`);
+      });
+    }
+
     while (simulation.time < faultsEnd) await run.step();
     while (simulation.time < faultsEnd + AFTERMATH_MS && !this.isOver)
       for (const end = simulation.time + 2 * TICK_MS; simulation.time < end;) await run.step();
@@ -124,7 +131,8 @@ export class Play {
     if (mishap.is === 'hung' || mishap.is === 'unready' || mishap.is === 'well') {
       const comesBack = host.health === 'hung' && mishap.is !== 'hung';
       host.health = mishap.is;
-      return comesBack && simulation.time >= this.downUntil['api-server'] ? host.report() : undefined;
+      // Its Lease comes first, and its Node's status only at its next turn.
+      return comesBack && simulation.time >= this.downUntil['api-server'] ? host.renew() : undefined;
     }
     this.keepPast('cloud');
     if (mishap.is === 'destroyed') {

@@ -18,6 +18,7 @@ interface Fencing {
   sentAt?: number;
   /** The cloud has acted on one. */
   isPoweredOff?: true;
+  wasTainted?: boolean;
 }
 
 /** What must hold of every taint, power-off and start. It goes by the simulators, and by none of the product's code. */
@@ -76,6 +77,7 @@ export class Promises {
       const isBooting = host.offAt >= call.from.invokedAt - STALE_MS && host.lastRenewal < host.offAt;
       if (!wasTainted && host.isTainted && !isOff && !isBooting)
         throw new Violation('no taint on a machine that runs', name);
+      fencing.wasTainted ||= host.isTainted;
       if (wasTainted && !host.isTainted && host.hasPod) throw new Violation('the taint stays until the release', name);
     }
     return result;
@@ -95,6 +97,10 @@ export class Promises {
 
   wasPoweredOff(host: Host): boolean {
     return this.fencings.get(host)!.isPoweredOff === true;
+  }
+
+  wasTainted(host: Host): boolean {
+    return this.fencings.get(host)!.wasTainted === true;
   }
 
   private get silentCount(): number {

@@ -24,6 +24,8 @@ export interface Story {
   isNeverReleased?: boolean;
   /** These hosts' Pods must be released in the end, and those that were fenced must be back in service. */
   rescued?: number[];
+  /** The second by which the second machine's Node must be tainted. */
+  taintedBy?: number;
   /** It gets no fault points. */
   isPlain?: true;
 }
@@ -36,7 +38,11 @@ export const STORIES: Record<string, Story> = {
   'rescue-destroyed': { mishaps: [[0, { host: 1, is: 'destroyed' }]], seconds: 120, rescued: [1] },
   'rescue-hung': { mishaps: [hangs(1)], seconds: 200, rescued: [1] },
   'rescue-hung-twice-watched': { mishaps: [hangs(1)], seconds: 200, outriggers: 2, rescued: [1] },
-  'rescue-stays-stopped': { mishaps: [stops], seconds: 200, rescued: [1], isPlain: true },
+  // These fall differently between two of the looks that Outrigger takes at an idle cluster.
+  'rescue-stays-stopped': { mishaps: [stops], seconds: 200, rescued: [1], taintedBy: 60, isPlain: true },
+  'rescue-stopped-later': { mishaps: [[10, stops[1]]], seconds: 80, taintedBy: 70, isPlain: true },
+  'rescue-stopped-last': { mishaps: [[50, stops[1]]], seconds: 120, taintedBy: 110, isPlain: true },
+  'rescue-hung-later': { mishaps: [[50, hangs(1)[1]]], seconds: 200, taintedBy: 185, isPlain: true },
   'rescue-returns': { mishaps: [hangs(1)], atPowerOff: { host: 1, is: 'well' }, seconds: 150, isPlain: true },
   'rescue-unready': { mishaps: [[0, { host: 1, is: 'unready' }]], skewMs: -600_000, seconds: 300, isPlain: true },
   'rescue-storm': { mishaps: [hangs(1), hangs(2)], seconds: 300, isPlain: true },
