@@ -133,14 +133,15 @@ function planStarting(progress: Progress): NodePlan {
 }
 
 function planStarted(progress: Progress): NodePlan {
-  const { node, silence, ageMs, now } = progress;
-  if (showsLife(node, silence)) return recovery(progress);
+  const { node, silence, power, ageMs, now } = progress;
+  // A Node stays Ready for a while after its machine is stopped.
+  if (showsLife(node, silence) && power?.state !== 'off') return recovery(progress);
   if (ageMs < BOOT_WITHIN_MS) {
     // No poll is needed, and no sweep need wait: a renewal makes the Node due.
     const message = 'Its instance was started, and its kubelet has not reported yet.';
     return { condition: waiting('AwaitingKubelet', message, now - ageMs + BOOT_WITHIN_MS) };
   }
-  const message = `Its kubelet has not reported in the ${formatDuration(BOOT_WITHIN_MS)} since its instance was started, and that is ${shown(progress)}. Repair the machine, or replace it. ${BY_HAND}`;
+  const message = `It is still silent ${formatDuration(BOOT_WITHIN_MS)} after its instance was started, and the instance is ${shown(progress)}. Repair the machine, or replace it. ${BY_HAND}`;
   return { condition: held('StillSilent', message, now) };
 }
 

@@ -382,6 +382,11 @@ describe('fencing', () => {
       hung({ ...off, step: 'started', renewTime: undefined }, 600),
       'held StillSilent',
     ],
+    [
+      'does not call a Ready Node back while it is off',
+      [{ step: 'started', power: OFF, ready: 'True' }],
+      'waiting AwaitingKubelet',
+    ],
     ['notes that the kubelet is back', [{ step: 'started', power: ON, renews: true }], '~ recovered'],
 
     ['leaves a repeat to a person, however long it lasts', hung({ step: 'recovered' }, 7200), 'held SilentAgain'],
