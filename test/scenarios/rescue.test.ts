@@ -132,6 +132,21 @@ test('a gone Node whose volume is never released is deleted at the deadline', as
   expect(await kubectl.nodeNames()).not.toContain(machine.name);
 });
 
+test('of many gone Nodes, only the one that has a Pod waits', async () => {
+  const { cloud, kubectl, machine, workload, sweep } = await silentNodeOn('openstack', 'out-of-service');
+  for (let index = 0; index < 5; index++)
+    await kubectl.createNode(`gone${index}`, {
+      ready: false,
+      initialized: true,
+      providerID: cloud.missingProviderId(),
+    });
+  await workload.detachVolume();
+  await machine.destroy();
+  await sweep('30s');
+
+  expect((await kubectl.nodeNames()).filter((name) => !name.startsWith('well'))).toEqual([machine.name]);
+});
+
 test("an operator's taint outlasts the shutdown taint that Azure's node controller removes", async () => {
   const { kubectl, machine, sweep, outOfService, release } = await silentNodeOn('azure', 'out-of-service');
   const theirs = [{ key: OUT_OF_SERVICE, value: 'nodeshutdown', effect: 'NoExecute' }];

@@ -14,6 +14,7 @@ const LEASES: ResourceKind<Lease> = {
   group: 'coordination.k8s.io',
   version: 'v1',
   resource: 'leases',
+  fieldSelector: `metadata.namespace=${KUBELET_LEASES}`,
   trim: ({ metadata: { name, namespace, uid, resourceVersion, creationTimestamp }, spec }) => ({
     metadata: { name, namespace, uid, resourceVersion, creationTimestamp },
     spec,
@@ -41,8 +42,7 @@ export class NodeWatch {
   async list(): Promise<Node[]> {
     const reader = this.#reader;
     const [nodes, leases] = await Promise.all([reader.list(NODES), reader.list(LEASES)]);
-    const ofKubelets = leases.filter(({ metadata }) => metadata.namespace === KUBELET_LEASES);
-    this.#leases = new Map(ofKubelets.map((lease) => [lease.metadata.name, lease]));
+    this.#leases = new Map(leases.map((lease) => [lease.metadata.name, lease]));
     this.#listedAt ||= reader.clock.now();
     return nodes;
   }

@@ -8,6 +8,8 @@ import { OUT_OF_SERVICE_TAINT } from './nodes.js';
 /** Kubernetes needs under a minute. Past this, kube-controller-manager or a CSI controller is not at work. */
 export const RELEASE_DEADLINE_MS = 5 * MINUTE;
 export const RELEASE_ADVICE = 'Check that kube-controller-manager and the CSI controllers run.';
+/** The API server may read every Pod to answer for one Node, so many Nodes share one listing. */
+const MOST_LISTED_APART = 4;
 const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
 export interface BoundPod {
@@ -20,7 +22,17 @@ export interface BoundPod {
   status?: { phase?: string };
 }
 
-const BOUND_PODS: ResourceKind<BoundPod> = { kind: 'Pod', group: '', version: 'v1', resource: 'pods' };
+const BOUND_PODS: ResourceKind<BoundPod> = {
+  kind: 'Pod',
+  group: '',
+  version: 'v1',
+  resource: 'pods',
+  trim: ({ metadata, spec: { nodeName, tolerations, volumes }, status }) => ({
+    metadata: { ...metadata, managedFields: undefined },
+    spec: { nodeName, tolerations, volumes },
+    status: { phase: status?.phase },
+  }),
+};
 
 /** How many of the things that the out-of-service taint takes from a Node are still on it. */
 export interface Unreleased {
@@ -34,7 +46,10 @@ export function isReleased({ pods, volumes }: Unreleased): boolean {
 
 /** By the Nodes' UIDs. */
 export async function readUnreleased({ api }: Reader, nodes: Node[]): Promise<Map<string, Unreleased>> {
-  const pods = groupBy(nodes.length > 0 ? await api.list(BOUND_PODS) : [], ({ spec }) => spec.nodeName ?? '');
+  const selectors =
+    nodes.length > MOST_LISTED_APART ? [undefined] : nodes.map(({ metadata }) => `spec.nodeName=${metadata.name}`);
+  const listings = await Promise.all(selectors.map((fieldSelector) => api.list({ ...BOUND_PODS, fieldSelector })));
+  const pods = groupBy(listings.flat(), ({ spec }) => spec.nodeName ?? '');
   return new Map(nodes.map((node) => [node.metadata.uid, unreleasedOf(node, pods.get(node.metadata.name) ?? [])]));
 }
 
