@@ -28,7 +28,7 @@ export const GAUGES = {
   PendingServiceSeconds: { alarmAt: (15 * MINUTE) / SECOND, help: 'How long the oldest unsettled Service has been so' },
   UndoneWorkSeconds: { alarmAt: (15 * MINUTE) / SECOND, help: 'How long work has waited for the holder of the Lease' },
   UnservedChangeSeconds: { alarmAt: (5 * MINUTE) / SECOND, help: 'How long the oldest change has waited for its turn' },
-  HeldRescues: { alarmAt: 1, help: 'Nodes whose rescue, fencing or drain needs a person' },
+  HeldRescues: { alarmAt: 1, help: 'Steps of a rescue, a fencing or a drain that need a person' },
   OutOfServiceNodes: { help: 'Nodes that the out-of-service controller is at work on' },
   FencingNodes: { help: 'Nodes that the fencing controller is at work on' },
   DrainingNodes: { help: 'Nodes that the drain controller is at work on' },
