@@ -14,6 +14,7 @@ import type { Permit } from './permit.js';
 import type { CloudChange, OwnedEntries, Event, Notes, Outcome } from './plan.js';
 import type { PolicyRule } from './ports.js';
 import type { PowerControl, PowerStates } from './power.js';
+import type { PublicAddresses } from './public-addresses.js';
 import type { Discovery } from './discovery.js';
 
 /** What a cloud implements. `observe` only reads, `plan` is pure, and `apply` makes one write. */
@@ -260,6 +261,7 @@ export const CAPABILITIES = {
   loadBalancers: 'load balancers',
   powerControl: 'power control',
   powerStates: 'power states',
+  publicAddresses: 'public addresses for Nodes',
   routes: 'Pod routes',
 } as const;
 
@@ -280,6 +282,7 @@ export interface Cloud {
   powerStates?: PowerStates;
   /** Only `fencing` uses it, so only that needs the rights for it. */
   powerControl?: PowerControl;
+  publicAddresses?: PublicAddresses;
   /** Missing when the cloud or its configuration has no Pod routes. */
   routes?: Routes;
   discovery: Discovery;
