@@ -1,27 +1,19 @@
 // Each cloud's power states, power calls and checks of them, through its real client.
 import { describe, expect, test } from '@jest/globals';
-import { readTextFile } from '../../lib/config/files.js';
-import { loadCloud } from '../../lib/clouds/index.js';
 import { MINUTE } from '../../lib/model/clock.js';
-import type { Permit } from '../../lib/model/permit.js';
 import { awsCloud } from '../support/aws/cloud.js';
 import { awsPower } from '../support/aws/power.js';
 import { awsSandbox } from '../support/aws/start.js';
 import { azureCloud } from '../support/azure/cloud.js';
 import { azurePower } from '../support/azure/power.js';
 import { azureWorld } from '../support/azure/start.js';
-import { closing } from '../support/closing.js';
+import { connectTo, PERMIT } from '../support/cloud-client.js';
 import { simulatedOpenStack } from '../support/openstack/cloud.js';
 import { sandboxWorld } from '../support/openstack/start.js';
 import type { World } from '../support/world.js';
 
-const PERMIT = { assertValid() {} } as Permit;
-
 async function clientOf(world: World) {
-  const [, provider, , configFile] = world.cloudFlags;
-  const io = { readFile: readTextFile, readEnv: (name: string) => world.env[name], warn() {} };
-  const input = { clusterName: world.clusterName, configFile: configFile!, overrides: [], clock: world.clock, ...io };
-  const cloud = closing((await loadCloud(provider!))(input));
+  const cloud = await connectTo(world);
   const read = async (providerId: string) => (await cloud.powerStates!.read([{ nodeName: 'a', providerId }]))[0]!;
   return {
     read,

@@ -2,6 +2,7 @@ import type { FaultRequest, Faults } from '../sandbox/faults.js';
 import type { SandboxRig } from '../sandbox/rig.js';
 import type { Reply } from '../sandbox/router.js';
 import type { SimulatedPower } from './power.js';
+import type { SimulatedAddresses } from './public-addresses.js';
 import type { LoggedRequest } from './servers.js';
 import type { World } from './world.js';
 
@@ -60,6 +61,7 @@ export interface SimulatedCloud extends TestCloud {
   world: World<SandboxRig>;
   faults: Faults;
   power: SimulatedPower;
+  addresses?: SimulatedAddresses;
   /** The product's, oldest first. */
   requests(): LoggedRequest[];
   isLogin: RequestTest;

@@ -5,6 +5,7 @@ import * as sts from '@aws-sdk/client-sts';
 
 /** Every call that we make. Naming each one lets the bundler drop the rest of the SDK. */
 export const COMMANDS = {
+  'ec2:AssociateAddress': ec2.AssociateAddressCommand,
   'ec2:AuthorizeSecurityGroupIngress': ec2.AuthorizeSecurityGroupIngressCommand,
   'ec2:CreateRoute': ec2.CreateRouteCommand,
   'ec2:CreateSecurityGroup': ec2.CreateSecurityGroupCommand,
@@ -12,6 +13,7 @@ export const COMMANDS = {
   'ec2:DeleteRoute': ec2.DeleteRouteCommand,
   'ec2:DeleteSecurityGroup': ec2.DeleteSecurityGroupCommand,
   'ec2:DeleteTags': ec2.DeleteTagsCommand,
+  'ec2:DescribeAddresses': ec2.DescribeAddressesCommand,
   'ec2:DescribeAvailabilityZones': ec2.DescribeAvailabilityZonesCommand,
   'ec2:DescribeInstances': ec2.DescribeInstancesCommand,
   'ec2:DescribeInstanceTopology': ec2.DescribeInstanceTopologyCommand,
@@ -20,6 +22,7 @@ export const COMMANDS = {
   'ec2:DescribeSecurityGroups': ec2.DescribeSecurityGroupsCommand,
   'ec2:DescribeSubnets': ec2.DescribeSubnetsCommand,
   'ec2:DescribeVpcs': ec2.DescribeVpcsCommand,
+  'ec2:DisassociateAddress': ec2.DisassociateAddressCommand,
   'ec2:GetSecurityGroupsForVpc': ec2.GetSecurityGroupsForVpcCommand,
   'ec2:ModifyInstanceAttribute': ec2.ModifyInstanceAttributeCommand,
   'ec2:ModifyNetworkInterfaceAttribute': ec2.ModifyNetworkInterfaceAttributeCommand,

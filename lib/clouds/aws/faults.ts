@@ -8,7 +8,7 @@ const LOOK_AGAIN_MS = 5 * SECOND;
 const THROTTLING = /Throttl|^(RequestLimitExceeded|TooManyRequestsException)$/;
 const FORBIDDEN = /^(UnauthorizedOperation|AccessDenied|AccessDeniedException)$/;
 const BAD_LOGIN = /^(AuthFailure|InvalidClientTokenId|SignatureDoesNotMatch|ExpiredToken|CredentialsProviderError)$/;
-const OUTDATED = /Duplicate|AlreadyExists|^InvalidTarget$|^InvalidInstance$/;
+const OUTDATED = /Duplicate|AlreadyExists|AlreadyAssociated|^InvalidTarget$|^InvalidInstance$/;
 const QUOTA = /^TooMany|LimitExceeded$/;
 /** A bare `NotFound` is the SDK's word for any 404, such as a proxy's, and says nothing about a resource. */
 const ABSENT = /.NotFound$/;

@@ -6,6 +6,7 @@ import { Ec2Instances } from './instances.js';
 import { ElasticLoadBalancers } from './load-balancers/index.js';
 import { Network } from './network.js';
 import { ec2PowerControl, ec2PowerStates } from './power.js';
+import { ElasticIps } from './public-addresses.js';
 import { VpcRoutes } from './routes/index.js';
 import { Session } from './session.js';
 import { AwsDiscovery } from './discovery/index.js';
@@ -23,6 +24,7 @@ export function connect(input: CloudInput): Cloud {
     loadBalancers: new ElasticLoadBalancers(session, network, config, input.clock),
     powerStates: ec2PowerStates(session, config.region),
     powerControl: ec2PowerControl(session),
+    publicAddresses: new ElasticIps(session, config.region),
     routes: new VpcRoutes(session, network, config),
     discovery: new AwsDiscovery(session, network, config),
     diagnose: (request) => diagnose(request, { session, network, config, clock: input.clock }),

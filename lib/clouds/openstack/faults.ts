@@ -4,6 +4,8 @@ import { RequestError, type RequestFailure } from '../../model/errors.js';
 /** The `code` of a refused create of a load balancer, where one of its parts may be the cause. */
 export const CREATE_REFUSED = 'LoadBalancerCreateRefused';
 const OVER_QUOTA = 'OverQuota';
+/** It comes with a 404, though nothing is gone. */
+const NO_ROUTER = 'ExternalGatewayForFloatingIPNotFound';
 
 /** Turns a failed reply of any OpenStack service into an error that says what to do. */
 export function faultOf(
@@ -13,7 +15,7 @@ export function faultOf(
   const detail = detailOf(body);
   const code = (body as { NeutronError?: { type?: unknown } } | null | undefined)?.NeutronError?.type;
   const failure: RequestFailure = { ...failureOf(status), requestId: headers['x-openstack-request-id']?.toString() };
-  if (code === OVER_QUOTA) failure.kind = 'rejected';
+  if (code === OVER_QUOTA || code === NO_ROUTER) failure.kind = 'rejected';
   if (isRefusedCreate(request, status)) failure.code = CREATE_REFUSED;
   // Only the service's own answer proves that a resource is gone: a proxy's 404 does not.
   if (status === 404 && detail === undefined) failure.kind = 'transient';

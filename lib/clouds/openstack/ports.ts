@@ -11,6 +11,7 @@ export interface Port {
   name?: string;
   created_at?: string;
   device_id: string;
+  device_owner?: string;
   network_id: string;
   status: string;
   revision_number: number;

@@ -1,6 +1,7 @@
 import { MINUTE, SECOND } from '../../../lib/model/clock.js';
 import { type Account, AwsFault, find, newId, refuse, REGION, withTags } from './account.js';
 import { listing } from './ec2-listing.js';
+import { disassociate, elasticIpActions } from './elastic-ips.js';
 
 const ZONES = [
   ...['a', 'b', 'c'].map((letter, index) => [REGION + letter, `use1-az${index + 1}`, 'availability-zone']),
@@ -98,6 +99,8 @@ export function ec2Actions(account: Account) {
   function changeState(each, Name: 'running' | 'stopped' | 'terminated') {
     const StateReason = Name === 'running' ? undefined : { Code: 'Client.UserInitiatedShutdown' };
     Object.assign(each, { State: { Name }, StateReason, stopsAt: undefined });
+    for (const address of Name === 'terminated' ? addresses.values() : [])
+      if (address.InstanceId === each.InstanceId) disassociate(account, address);
     if (Name === 'terminated')
       Object.assign(each, {
         terminatedAt: account.now,
@@ -147,12 +150,7 @@ export function ec2Actions(account: Account) {
       const index = Routes.findIndex((route) => route.DestinationCidrBlock === DestinationCidrBlock);
       Routes.splice(index < 0 ? refuse('InvalidRoute.NotFound') : index, 1);
     },
-    AllocateAddress() {
-      const address = { AllocationId: newId('eipalloc'), PublicIp: `198.51.100.${addresses.size + 1}` };
-      addresses.set(address.AllocationId, address);
-      return address;
-    },
-    DescribeAddresses: () => ({ Addresses: [...addresses.values()] }),
+    ...elasticIpActions(account),
 
     RunInstances({ SubnetId, SecurityGroupIds = [], InstanceType, TagSpecifications }) {
       const { VpcId, AvailabilityZone, CidrBlock = '' } = find(subnets, SubnetId, 'InvalidSubnetID.NotFound');

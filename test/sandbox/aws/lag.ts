@@ -25,7 +25,11 @@ function put(account: Account, { table, id, item }: Omit<Image, 'until'>): void 
 
 /** Runs a write. The product's shows in its reads only later. The user's shows at once, with all before it. */
 export function writing(account: Account, api: string, form: URLSearchParams, isProduct: boolean, write: () => string) {
-  const tables = { ec2: ['groups', 'routeTables', 'instances'], elb: ['classic'], elbv2: ['network', 'targetGroups'] };
+  const tables = {
+    ec2: ['groups', 'routeTables', 'instances', 'addresses'],
+    elb: ['classic'],
+    elbv2: ['network', 'targetGroups'],
+  };
   const named = new Set(form.values());
   const nic = form.get('NetworkInterfaceId');
   for (const [id, { NetworkInterfaces }] of nic ? account.instances : [])

@@ -3,6 +3,7 @@ import { errorReply } from '../../sandbox/aws/index.js';
 import type { SimulatedCloud } from '../test-cloud.js';
 import { isWrite } from './actions.js';
 import { awsPower } from './power.js';
+import { awsAddresses } from './public-addresses.js';
 import { awsSandbox } from './start.js';
 
 /** Its Services get Classic load balancers, as they do by default. */
@@ -22,6 +23,7 @@ export async function awsCloud(): Promise<SimulatedCloud> {
     world,
     faults: aws.faults,
     power: awsPower(aws),
+    addresses: awsAddresses(aws, user),
     async boot(label, name = `${label}-${world.suffix}`) {
       const { id, providerID, ip = '' } = await world.launch();
       const instance = () => aws.account.instances.get(id)!;

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { SimulatedCloud, TestCloud } from '../test-cloud.js';
 import { INTERNAL } from './helpers.js';
 import { openStackPower } from './power.js';
+import { openStackAddresses } from './public-addresses.js';
 import { openStackWorld, sandboxWorld } from './start.js';
 import type { OpenStackWorld } from './world.js';
 
@@ -17,6 +18,7 @@ export async function simulatedOpenStack(): Promise<SimulatedCloud> {
     world,
     faults,
     power: openStackPower(world.openstack),
+    addresses: openStackAddresses(world),
     requests: () => world.openstack.requests().filter(({ agent }) => agent !== 'scenario'),
     isLogin: ({ service }) => service === 'keystone',
     isWrite: ({ method, service }) => method !== 'GET' && service !== 'keystone',

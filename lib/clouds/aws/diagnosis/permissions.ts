@@ -11,6 +11,9 @@ import { type ObservedSetup, samplesOf } from './settings.js';
 
 /** The actions that are checked only if a controller needs that capability. */
 const ONLY_FOR: Partial<Record<Action, Capability>> = {
+  'ec2:AssociateAddress': 'publicAddresses',
+  'ec2:DescribeAddresses': 'publicAddresses',
+  'ec2:DisassociateAddress': 'publicAddresses',
   'ec2:CreateRoute': 'routes',
   'ec2:DeleteRoute': 'routes',
   'ec2:ModifyInstanceAttribute': 'routes',
@@ -24,6 +27,7 @@ const OPTIONAL: Record<string, string> = {
   'ec2:DescribeInstanceTopology': 'Nodes get no topology labels.',
   'ec2:DescribeNetworkInterfaces':
     'Fargate Nodes are not initialized, nor is a Node without a providerID while a zone is down.',
+  'ec2:DisassociateAddress': 'address-pools cannot take an address back from a Node.',
   'ec2:GetSecurityGroupsForVpc': 'AWS may refuse to create an NLB.',
   'ec2:ModifyNetworkInterfaceAttribute': 'A Node with several network interfaces gets no Pod route.',
   'ec2:StartInstances': 'With --fence-action reboot, a fenced instance stays off.',

@@ -23,6 +23,7 @@ const NOWHERE = '192.0.2.255/32';
 export function probesFor(samples: Samples, config: Config): { [A in Checkable]: InputOf<A> } {
   const { instance = `i-${NOBODY}`, group = `sg-${NOBODY}`, table = `rtb-${NOBODY}`, account } = samples;
   const { networkInterface: NetworkInterfaceId = `eni-${NOBODY}` } = samples;
+  const address = { AllocationId: `eipalloc-${NOBODY}`, AssociationId: `eipassoc-${NOBODY}` };
   const DryRun = true;
   const name = loadBalancerName({ metadata: { name: '', uid: '0'.repeat(32) } });
   const arn = (path: string): string =>
@@ -33,6 +34,7 @@ export function probesFor(samples: Samples, config: Config): { [A in Checkable]:
   const route = { DryRun, RouteTableId: table, DestinationCidrBlock: NOWHERE };
   const tags = { DryRun, Resources: [group], Tags: [{ Key: 'outrigger-doctor', Value: '' }] };
   return {
+    'ec2:AssociateAddress': { DryRun, AllocationId: address.AllocationId, NetworkInterfaceId },
     'ec2:AuthorizeSecurityGroupIngress': rule,
     'ec2:CreateRoute': { ...route, InstanceId: instance },
     'ec2:CreateSecurityGroup': {
@@ -46,6 +48,7 @@ export function probesFor(samples: Samples, config: Config): { [A in Checkable]:
     'ec2:DeleteRoute': route,
     'ec2:DeleteSecurityGroup': { DryRun, GroupId: group },
     'ec2:DeleteTags': tags,
+    'ec2:DescribeAddresses': { DryRun },
     'ec2:DescribeAvailabilityZones': { DryRun },
     'ec2:DescribeInstances': { DryRun },
     'ec2:DescribeInstanceTopology': { DryRun },
@@ -54,6 +57,7 @@ export function probesFor(samples: Samples, config: Config): { [A in Checkable]:
     'ec2:DescribeSecurityGroups': { DryRun },
     'ec2:DescribeSubnets': { DryRun },
     'ec2:DescribeVpcs': { DryRun },
+    'ec2:DisassociateAddress': { DryRun, AssociationId: address.AssociationId },
     'ec2:GetSecurityGroupsForVpc': { DryRun, VpcId: config.vpc },
     'ec2:ModifyInstanceAttribute': { DryRun, InstanceId: instance, SourceDestCheck: { Value: false } },
     'ec2:ModifyNetworkInterfaceAttribute': { DryRun, NetworkInterfaceId, SourceDestCheck: { Value: false } },

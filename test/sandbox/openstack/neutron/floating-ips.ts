@@ -25,6 +25,7 @@ const updateSchema = z.strictObject({
   description: text.optional(),
   port_id: z.guid().nullish(),
   fixed_ip_address: ipAddress.nullish(),
+  qos_policy_id: z.guid().nullish(),
 });
 const createSchema = updateSchema.extend({
   ...ownerFields,
@@ -85,7 +86,13 @@ export class FloatingIps extends Collection<FloatingIp> {
     const fields = parseBody(body, 'floatingip', updateSchema);
     const onlyDescription = Object.keys(fields).join() === 'description';
     const formerPortId = floatingIp.port_id;
-    this.change(floatingIp, { ...fields, ...(!onlyDescription && this.associate(projectId, floatingIp, fields)) });
+    // As in Neutron 21, an update that leaves the QoS policy out removes it.
+    const cleared = 'qos_policy_id' in floatingIp ? { qos_policy_id: null } : {};
+    this.change(floatingIp, {
+      ...cleared,
+      ...fields,
+      ...(!onlyDescription && this.associate(projectId, floatingIp, fields)),
+    });
     if (floatingIp.port_id && floatingIp.port_id !== formerPortId) this.onAttach?.(floatingIp);
   }
 
