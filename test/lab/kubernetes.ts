@@ -3,13 +3,15 @@ import type { Receiver } from '../../lib/kubernetes/manifests.js';
 import type { KubernetesServer } from '../support/servers.js';
 import type { CondaEnvironment } from './install/conda.js';
 import { configureAudit } from './kubernetes/audit.js';
-import { startApiServer, startControllerManager, startEtcd } from './kubernetes/components.js';
+import { clusterFlags, startApiServer, startControllerManager, startEtcd } from './kubernetes/components.js';
 import { createCredentials } from './kubernetes/credentials.js';
 import type { Daemon } from './run/daemon.js';
 import { runFolder } from './run/folder.js';
 import { claimPort } from './run/ports.js';
 
 export interface LabKubernetes extends KubernetesServer {
+  /** For another kube-apiserver of this cluster, on a machine that finds etcd at that address. */
+  replicaFlags(etcdHost: string): string[];
   /** A real kube-controller-manager with every right and no listening port. `close` stops it too. */
   startControllerManager(flags: string[], from?: CondaEnvironment): Promise<{ stop(): Promise<void> }>;
 }
@@ -21,6 +23,8 @@ export interface KubernetesOptions {
   from?: CondaEnvironment;
   /** More of kube-apiserver's. They override the lab's own. */
   flags?: string[];
+  /** The address that it and etcd listen on, if not only loopback. */
+  host?: string;
 }
 
 /** A fresh etcd and kube-apiserver. */
@@ -30,12 +34,13 @@ export async function startKubernetes(options: KubernetesOptions = {}): Promise<
   const { certificate, adminToken, probeToken, flags } = createCredentials(folder);
   const ca = certificate.pem;
   const audit = configureAudit(folder, options.audit);
-  const { etcd, etcdUrl } = await startEtcd(folder);
+  const { etcd, etcdUrl } = await startEtcd(folder, options.host);
+  const ownFlags = [...(options.host ? [`--bind-address=${options.host}`] : []), ...(options.flags ?? [])];
   const managers: Daemon[] = [];
   let apiServer: Daemon | undefined;
 
   async function resume(): Promise<void> {
-    const allFlags = [`--etcd-servers=${etcdUrl}`, ...flags, ...audit.flags, ...(options.flags ?? [])];
+    const allFlags = [`--etcd-servers=${etcdUrl}`, ...flags, ...audit.flags, ...ownFlags];
     apiServer ??= await startApiServer(folder, { url, ca, token: probeToken }, allFlags, options.from);
   }
 
@@ -60,6 +65,12 @@ export async function startKubernetes(options: KubernetesOptions = {}): Promise<
     url,
     ca,
     adminToken,
+    replicaFlags: (etcdHost) => [
+      `--etcd-servers=http://${etcdHost}:${new URL(etcdUrl).port}`,
+      ...clusterFlags(url),
+      ...flags,
+      ...ownFlags,
+    ],
     requests: audit.requests,
     suspend,
     resume,

@@ -17,10 +17,17 @@ export class Authority {
     this.own = this.#create('/CN=lab', []);
   }
 
-  /** A client certificate, for a subject such as `/O=GROUP/CN=USER`. */
-  issue(subject: string): KeyPair {
+  /** For a subject such as `/O=GROUP/CN=USER`. A server's also names the address that it is reached at. */
+  issue(subject: string, ip?: string): KeyPair {
     const { certFile, keyFile } = this.own;
-    return this.#create(subject, ['-CA', certFile, '-CAkey', keyFile, '-addext', 'basicConstraints=CA:FALSE']);
+    const extensions = ['basicConstraints=CA:FALSE', ...(ip ? [`subjectAltName=IP:${ip}`] : [])];
+    return this.#create(subject, [
+      '-CA',
+      certFile,
+      '-CAkey',
+      keyFile,
+      ...extensions.flatMap((each) => ['-addext', each]),
+    ]);
   }
 
   #create(subject: string, more: string[]): KeyPair {

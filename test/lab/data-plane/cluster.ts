@@ -1,5 +1,6 @@
 import type { CloudConf } from '../../support/openstack/world.js';
 import { OpenStackWorld } from '../../support/openstack/world.js';
+import { call } from '../kubernetes/endpoint.js';
 import { type ControlPlane, startControlPlane } from './control-plane.js';
 import { Machine } from './machine.js';
 import { type Client, interfaceOn } from './network.js';
@@ -76,6 +77,28 @@ export class Cluster extends OpenStackWorld<ControlPlane> {
       metadata: { name: app },
       spec: { selector: { matchLabels: { app } }, template: podTemplate(app, { nodeSelector }) },
     });
+  }
+
+  /** What a server answers to a new Pod on that Node. It is read from the Pod's log, which the kubelet serves. */
+  async callFromPod({ name: nodeName }: LabNode, host: string) {
+    const { spec } = podTemplate('caller', { nodeName, restartPolicy: 'OnFailure' });
+    const containers = [
+      { ...spec.containers[0], args: ['nc', '-w', '3', host, String(POD_PORT)], readinessProbe: undefined },
+    ];
+    const pod = { metadata: { generateName: 'caller-' }, spec: { ...spec, containers } };
+    const path = `${PODS}/${(await this.kubectl.call('POST', PODS, pod)).metadata.name}`;
+    const podIp: string = await this.until('the Pod has had its answer', async () => {
+      const { status } = await this.kubectl.call('GET', path);
+      return status.phase === 'Succeeded' && status.podIP;
+    });
+    const admin = { ...this.rig.kubernetes, token: this.rig.kubernetes.adminToken };
+    const log = await this.until('the kubelet serves logs', async () => {
+      const { status, body } = await call(admin, 'GET', `${path}/log`);
+      // A kubelet asks for its certificate only once its Node has an address, so that may take another sweep.
+      if (status !== 200) await this.settle();
+      return status === 200 && body;
+    });
+    return { podIp, answer: JSON.parse(log) };
   }
 
   async pods(app: string) {

@@ -8,6 +8,7 @@ import { CONTROL_PLANE_ADDRESS } from './network.js';
 
 export interface ControlPlane extends LabRig {
   clusterCidr: string;
+  authority: Authority;
   /** A new machine's credentials. */
   admit(nodeName: string): Membership;
 }
@@ -19,8 +20,8 @@ export async function startControlPlane(): Promise<ControlPlane> {
   const ca = authority.own;
   const toKubelets = authority.issue('/O=system:masters/CN=kube-apiserver');
   const rig = await startRig({
+    host: '0.0.0.0',
     flags: [
-      '--bind-address=0.0.0.0',
       '--authorization-mode=Node',
       '--enable-admission-plugins=NodeRestriction',
       `--client-ca-file=${ca.certFile}`,
@@ -63,6 +64,7 @@ export async function startControlPlane(): Promise<ControlPlane> {
   return {
     ...rig,
     clusterCidr,
+    authority,
     admit: (nodeName) => ({
       kubeletKubeconfig: kubeconfig(`/O=system:nodes/CN=system:node:${nodeName}`),
       proxyKubeconfig: kubeconfig('/CN=system:kube-proxy'),

@@ -16,6 +16,7 @@ export class Machine {
   readonly #nic: Interface;
   readonly #folder: string;
   #init: Daemon | undefined;
+  readonly #services: Daemon[] = [];
 
   constructor(name: string, nic: Interface, membership: Membership) {
     this.#name = name;
@@ -38,6 +39,13 @@ export class Machine {
     ip(this.#name, 'link set eth0 down');
   }
 
+  /** A program on its network, which loses power with it. */
+  startService(name: string, argv: string[]): Daemon {
+    const service = startIn(this.#name, argv, `${this.#folder}/log/${name}.log`);
+    this.#services.push(service);
+    return service;
+  }
+
   isProxying(): boolean {
     return runIn(this.#name, ['iptables-save', '--table', 'nat']).includes('-A KUBE-NODEPORTS');
   }
@@ -48,7 +56,7 @@ export class Machine {
     if (!init) return;
     this.#init = undefined;
     unplug(this.#nic.portId);
-    await init.stop();
+    await Promise.all([init, ...this.#services.splice(0)].map((each) => each.stop()));
     ip(CONTROL_PLANE, `netns delete ${this.#name}`);
   }
 }

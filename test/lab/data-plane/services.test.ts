@@ -3,12 +3,11 @@ import fs from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { UNINITIALIZED } from '../../support/kubectl.js';
 import { balancerById, lb } from '../../support/openstack/helpers.js';
-import { call } from '../kubernetes/endpoint.js';
 import { Cluster, type LabNode, namesOf } from './cluster.js';
 import { KUBELET_SYSCTLS } from './machine-files.js';
 import { NEIGHBOUR, STRANGER, VISITOR } from './network.js';
 import { underLoad } from './traffic.js';
-import { POD_PORT, podTemplate } from './workload.js';
+import { podTemplate } from './workload.js';
 
 const PODS = '/api/v1/namespaces/default/pods';
 const hostSysctls = () => KUBELET_SYSCTLS.map((name) => fs.readFileSync(`/proc/sys/${name}`, 'utf8'));
@@ -26,7 +25,7 @@ beforeAll(async () => {
 afterAll(() => cluster.close());
 
 test('kubelets join uninitialized, and Outrigger alone gives them addresses, routes and serving certificates', async () => {
-  const { kubectl, rig } = cluster;
+  const { kubectl } = cluster;
   await kubectl.call('POST', PODS, { metadata: { name: 'early' }, spec: podTemplate('early').spec });
   for (const { name } of nodes) await cluster.until('the kubelet is up', () => cluster.isReady(name));
   await cluster.until('the scheduler gives up', async () =>
@@ -50,26 +49,10 @@ test('kubelets join uninitialized, and Outrigger alone gives them addresses, rou
 
   // A Pod on each Node calls the other Node's. Its log comes over the kubelet's serving certificate.
   const servers = await cluster.pods('web');
-  const admin = { ...rig.kubernetes, token: rig.kubernetes.adminToken };
-  for (const { name } of nodes) {
-    const server = servers.find(({ spec }) => spec.nodeName !== name);
-    const { spec } = podTemplate('caller', { nodeName: name, restartPolicy: 'OnFailure' });
-    const args = ['nc', '-w', '3', server.status.podIP, String(POD_PORT)];
-    const containers = [{ ...spec.containers[0], args, readinessProbe: undefined }];
-    await kubectl.call('POST', PODS, { metadata: { name }, spec: { ...spec, containers } });
-  }
-  for (const { name } of nodes) {
-    const caller = await cluster.until('the Pod has had its answer', async () => {
-      const { status } = await kubectl.call('GET', `${PODS}/${name}`);
-      return status.phase === 'Succeeded' && status.podIP;
-    });
-    const log = await cluster.until('the kubelet serves logs', async () => {
-      const { status, body } = await call(admin, 'GET', `${PODS}/${name}/log`);
-      // A kubelet asks for its certificate only once its Node has an address, so that may take another sweep.
-      if (status !== 200) await cluster.settle();
-      return status === 200 && body;
-    });
-    expect(JSON.parse(log)).toEqual({ app: 'web', node: namesOf(nodes).find((each) => each !== name), client: caller });
+  for (const node of nodes) {
+    const { spec, status } = servers.find((each) => each.spec.nodeName !== node.name);
+    const { podIp, answer } = await cluster.callFromPod(node, status.podIP);
+    expect(answer).toEqual({ app: 'web', node: spec.nodeName, client: podIp });
   }
   const { items } = await kubectl.call('GET', '/apis/certificates.k8s.io/v1/certificatesigningrequests');
   const approved = items.filter(({ status }) => status.certificate).map(({ spec }) => spec.username);

@@ -4,7 +4,8 @@ import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { runFolder } from '../run/folder.js';
 import type { Client } from './network.js';
-import { entering } from './programs.js';
+import { entering, startIn } from './programs.js';
+import { SERVER } from './workload.js';
 
 const CLIENT = fileURLToPath(new URL('client.js', import.meta.url));
 
@@ -39,6 +40,13 @@ function startClient(from: Client, { address, port = 80, protocol = 'TCP' }: Tar
     const lost = all.length - answers.length;
     return { sent: all.length, lost, apps: distinct('app'), nodes: distinct('node'), clients: distinct('client') };
   };
+}
+
+/** A server outside the cloud, at that client's address, which answers as the Pods do. */
+export async function startOutsideServer({ namespace }: Client) {
+  const server = startIn(namespace, [process.execPath, SERVER], runFolder('outside-server.log'), { APP: 'outside' });
+  await server.waitUntilReady(() => server.log().includes('listening'));
+  return { close: () => server.stop() };
 }
 
 /** With two members of which one is dead, the chance that 40 requests miss it is one in 10^12. */

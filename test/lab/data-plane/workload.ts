@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { IMAGE } from './image.js';
 
-const SERVER = fileURLToPath(new URL('pod.js', import.meta.url));
+export const SERVER = fileURLToPath(new URL('pod.js', import.meta.url));
 export const POD_PORT = 8080;
 
 /** A Pod that runs pod.js. The image has no Node, so it borrows the machine's. */

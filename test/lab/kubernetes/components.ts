@@ -16,12 +16,22 @@ function launch(program: string, folder: string, flags: string[], from: CondaEnv
   return new Daemon(condaProgram(from, program), flags, logFile, { GOGC: '400' });
 }
 
-export async function startEtcd(folder: string): Promise<{ etcd: Daemon; etcdUrl: string }> {
+/** What every replica of one API server must agree on, beside its keys and its etcd. */
+export function clusterFlags(url: string): string[] {
+  return [
+    '--endpoint-reconciler-type=none', // it refuses to advertise a loopback address
+    '--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112',
+    `--service-account-issuer=${url}`,
+    '--authorization-mode=RBAC',
+  ];
+}
+
+export async function startEtcd(folder: string, host = '127.0.0.1'): Promise<{ etcd: Daemon; etcdUrl: string }> {
   const port = await claimPort();
   const [etcdUrl, peerUrl] = [`http://127.0.0.1:${port}`, `http://127.0.0.1:${await claimPort()}`];
   const etcd = launch('etcd', folder, [
     `--data-dir=${path.join(folder, 'etcd')}`,
-    `--listen-client-urls=${etcdUrl}`,
+    `--listen-client-urls=http://${host}:${port}`,
     `--advertise-client-urls=${etcdUrl}`,
     `--listen-peer-urls=${peerUrl}`,
     `--initial-advertise-peer-urls=${peerUrl}`,
@@ -50,10 +60,7 @@ export async function startApiServer(
       '--bind-address=127.0.0.1',
       '--advertise-address=127.0.0.1',
       `--secure-port=${new URL(probe.url).port}`,
-      '--endpoint-reconciler-type=none', // it refuses to advertise a loopback address
-      '--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112',
-      `--service-account-issuer=${probe.url}`,
-      '--authorization-mode=RBAC',
+      ...clusterFlags(probe.url),
       ...flags,
     ],
     from,
