@@ -1,13 +1,11 @@
 // Times a rescue in the data plane, with every setting at its default. See docs/contributing/benchmarks.md.
 import '../support/loopback-only.js';
 import { randomInt } from 'node:crypto';
-import { cpus, loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MINUTE, SECOND } from '../../lib/model/clock.js';
 import { type Rescue, startRescue } from '../lab/data-plane/rescue-story.js';
-import { insist, median, range } from './result.js';
-
-const RUNS = 3;
+import { insist, range } from './result.js';
+import { finish, inSeconds, RUNS } from './timed-faults.js';
 
 const FAULTS = [
   { fault: 'Machine powered off', controller: 'out-of-service', targetMs: 90 * SECOND, isHung: false },
@@ -46,19 +44,7 @@ const results = await Promise.all(
 const [stuck] = await unaided.cluster.pods('db');
 insist(stuck.spec.nodeName === stuckOn.name, 'the Pod stays on its dead Node without these controllers');
 
-const inSeconds = (ms: number) => `${Math.round(ms / SECOND)} s`;
-console.log('| Fault | Controller | Target | Median | Each run |\n|---|---|---|---|---|');
-for (const { fault, controller, targetMs, times } of results) {
-  const missed = median(times) > targetMs ? '**Missed:** ' : '';
-  const cells = [
-    fault,
-    controller,
-    inSeconds(targetMs),
-    missed + inSeconds(median(times)),
-    times.map(inSeconds).join(', '),
-  ];
-  console.log(`| ${cells.join(' | ')} |`);
-}
-console.log(`\nWithout them, the Pod was still on its dead Node after ${inSeconds(performance.now() - since)}.`);
-console.log(`${cpus().length} cores of ${cpus()[0]?.model}, load average ${loadavg()[0]!.toFixed(1)}.`);
-process.exit(results.some(({ times, targetMs }) => median(times) > targetMs) ? 1 : 0);
+finish(
+  results,
+  `Without these controllers, the Pod was still on its dead Node after ${inSeconds(performance.now() - since)}.`,
+);
