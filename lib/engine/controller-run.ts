@@ -30,6 +30,7 @@ export function policyOf(definition: ControllerDefinition, { settings }: Cluster
     name,
     lease,
     offlineEffects: runs.offline?.effects ?? [],
+    ignoresLeaseOffline: runs.offline?.evenInStandby?.(settingsOf(definition, settings)),
     brake: definition.brake?.(settingsOf(definition, settings)),
   };
 }

@@ -13,7 +13,12 @@ export function readerOf(context: ReconcileContext): Reader {
     isOffline,
     apiServerBackAt,
     clusterUid: pins.clusterUid,
-    api: { getLease: (lease) => kubernetes.getLease(lease), list: (kind) => kubernetes.list(kind) },
+    api: {
+      getLease: (lease) => kubernetes.getLease(lease),
+      list: (kind) => kubernetes.list(kind),
+      probe: (target) => kubernetes.probe(target),
+      leadsTo: (ip) => kubernetes.leadsTo(ip),
+    },
     isEnabled: (name) => context.enabled.some((definition) => definition.name === name),
     list: (kind) => view.list(kind),
     get: <Item extends KubernetesObject>({ kind }: ResourceKind<Item>, uid: string) =>

@@ -1,6 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
-import type { SecureContext } from 'node:tls';
+import type { PeerCertificate, SecureContext } from 'node:tls';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { formatDuration } from '../model/duration.js';
@@ -16,6 +16,7 @@ export interface TlsOptions {
   key?: string;
   servername?: string;
   rejectUnauthorized?: boolean;
+  checkServerIdentity?: (host: string, certificate: PeerCertificate) => Error | undefined;
   /** In place of `ca`, where a long list would be parsed again for each connection. */
   secureContext?: SecureContext;
 }
@@ -62,7 +63,7 @@ export class HttpClient {
         // The server may have closed an idle connection just as we reused it.
         if (request.method === 'GET' && attempt.reused && codeOf(error) === 'ECONNRESET' && !this.#closed) continue;
         const cause = signal.aborted ? `no answer within ${formatDuration(request.timeoutMs)}` : messageOf(error);
-        const failure = { kind: 'transient', mayBeInFlight: attempt.connected } as const;
+        const failure = { kind: 'transient', mayBeInFlight: attempt.connected, systemCode: codeOf(error) } as const;
         throw new RequestError(
           `${request.peer} at ${request.url.origin} failed on ${describeRequest(request)}: ${cause}`,
           failure,

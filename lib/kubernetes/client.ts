@@ -20,12 +20,13 @@ import {
 } from '../model/objects.js';
 import type { Permit } from '../model/permit.js';
 import type { KubernetesWrite } from '../model/plan.js';
-import type { KubernetesApi, KubernetesEvent, LeaseName, PolicyRule } from '../model/ports.js';
+import type { KubernetesApi, KubernetesEvent, LeaseName, PolicyRule, ProbeTarget, Readiness } from '../model/ports.js';
 import { abridged } from '../model/text.js';
 import { PRODUCT } from '../model/version.js';
 import { evictionRefusal } from './eviction.js';
 import { expiryOf } from './expiry.js';
 import type { Manifest } from './manifests.js';
+import { leadsTo, probe } from './probe.js';
 import type { Status } from './status.js';
 import { patienceFor, throttled } from './throttling.js';
 
@@ -52,6 +53,7 @@ interface Call extends Pick<HttpRequest, 'body' | 'headers'> {
 export class KubernetesClient implements KubernetesApi {
   #http = new HttpClient();
   #deadline = Infinity;
+  #timeoutMs = TIMEOUT_MS;
   readonly #access: () => Promise<KubernetesAccess>;
   readonly #clock: Clock;
 
@@ -61,11 +63,20 @@ export class KubernetesClient implements KubernetesApi {
     this.#clock = clock;
   }
 
-  until(deadline: number): KubernetesClient {
+  until(deadline: number, requestTimeoutMs = TIMEOUT_MS): KubernetesClient {
     const client = new KubernetesClient(this.#access, this.#clock);
     client.#http = this.#http;
     client.#deadline = deadline;
+    client.#timeoutMs = requestTimeoutMs;
     return client;
+  }
+
+  async probe(target: ProbeTarget): Promise<Readiness> {
+    return probe(await this.#access(), target);
+  }
+
+  async leadsTo(ip: string): Promise<boolean> {
+    return leadsTo(await this.#access(), ip);
   }
 
   async version(): Promise<string | undefined> {
@@ -246,7 +257,7 @@ export class KubernetesClient implements KubernetesApi {
   ): Promise<Body> {
     const access = await this.#access();
     const url = urlOf(access.server, apiPath, query);
-    const request = { peer: PEER, method, url, body, tls: access.tls, proxy: access.proxy, timeoutMs: TIMEOUT_MS };
+    const request = { peer: PEER, method, url, body, tls: access.tls, proxy: access.proxy, timeoutMs: this.#timeoutMs };
     const reply = await this.#sendPatiently({ ...request, headers: { ...access.headers, ...headers } }, terms);
     if (reply.status < 300 && reply.body !== undefined) return reply.body as Body;
     const detail = (reply.body as Status | undefined)?.message ?? 'the reply is not from a Kubernetes API';

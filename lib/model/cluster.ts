@@ -68,5 +68,6 @@ export function needsAttention({ state }: ClusterStatus): boolean {
 
 /** Trouble in any work queue speaks for the cluster. Otherwise the latest reconcile does, so give the oldest first. */
 export function overallStatus(statuses: ClusterStatus[]): ClusterStatus | undefined {
-  return statuses.find(({ state }) => state === 'halted') ?? statuses.findLast(needsAttention) ?? statuses.at(-1);
+  const trouble = statuses.find(({ state }) => state === 'halted') ?? statuses.findLast(needsAttention);
+  return trouble ?? statuses.findLast(({ controller }) => controller === undefined) ?? statuses.at(-1);
 }

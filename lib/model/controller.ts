@@ -21,6 +21,8 @@ export interface WatchedObject {
   isUrgent: boolean;
   /** A digest of what its user has asked for. A change in that is urgent too. */
   intent?: () => string;
+  /** Limits its back-off. */
+  retryWithinMs?: number;
 }
 
 /** A plan for the object holds for as long as this stays the same. */
@@ -55,6 +57,8 @@ export interface Controller<Observed = unknown, Operation = unknown> {
   batchSize: BatchSize;
   /** The ID of the controller whose owned resources it works on, if not its own. */
   ownsAs?(owner: ObjectRef): string;
+  /** Where its objects are not in Kubernetes: the listed object that gets an owner's Events. */
+  eventsGoTo?(owner: ObjectRef): ObjectRef | undefined;
   /** The engine leaves out those with `outrigger/ignore`. */
   list(notesOf: (ref: ObjectRef) => Notes): Promise<{ objects: WatchedObject[]; save?: StateWrite[] }>;
   /** The object as last read or written, or undefined once it needs no more care. */
@@ -108,7 +112,7 @@ export interface Reader {
   /** When the API server was first seen to answer after its last outage. */
   readonly apiServerBackAt?: number;
   /** Each call asks the API server afresh. */
-  readonly api: Pick<KubernetesApi, 'getLease' | 'list'>;
+  readonly api: Pick<KubernetesApi, 'getLease' | 'list' | 'probe' | 'leadsTo'>;
   /** Whether the cluster has the controller of that name. */
   isEnabled(name: string): boolean;
   /** Each kind is listed once per reconcile, and then kept current by the reconcile's own reads and writes. */

@@ -1,7 +1,8 @@
 import type { Capability } from './cloud.js';
+import type { Cluster } from './cluster.js';
 import type { Controller, Reader } from './controller.js';
 import type { Declaration, Values } from './declarations.js';
-import type { DiagnosisRequest } from './diagnosis.js';
+import type { DiagnosisRequest, Finding } from './diagnosis.js';
 import type { Brake } from './limits.js';
 import type { ResourceKind } from './objects.js';
 import type { Effect } from './plan.js';
@@ -36,6 +37,14 @@ export interface Setting<Value> extends Declaration<Value> {
 
 export type Settings = Record<string, Setting<unknown>>;
 
+/** For a controller that must notice an outage of the API server at once. It needs a work queue of its own. */
+export interface Watchdog {
+  /** The longest time from one reconcile to the next. */
+  everyMs: number;
+  /** An API server that takes longer over a request counts as down. */
+  timeoutMs: number;
+}
+
 /** All that is known of a controller before it runs. It loads no other code, so the webhook stays small. */
 export interface ControllerDefinition<Declared extends Settings = Settings> {
   /** For `--controllers`. */
@@ -59,6 +68,8 @@ export interface ControllerDefinition<Declared extends Settings = Settings> {
   rights: PolicyRule[];
   /** If the cloud lacks one, it does not run. That is an error if it was turned on by name. */
   needs: Capability[];
+  /** By provider: why it is refused there all the same, and what to use instead. */
+  refusedOn?: Record<string, string>;
   /** What `doctor` warns of in that case, if anything. */
   ifUnable?: { message: string; fix: string };
   /** `own` is kube-system/outrigger-<name>, which lets it work beside a healthy in-cluster controller. */
@@ -67,8 +78,14 @@ export interface ControllerDefinition<Declared extends Settings = Settings> {
     /** While the API server answers. */
     online: boolean;
     /** While it does not: the only effects that it may then have, and what it does, as in "Outrigger goes on to …". */
-    offline?: { effects: Effect[]; does: string };
+    offline?: {
+      effects: Effect[];
+      does: string;
+      /** Whether it then acts although another controller was last seen holding its Lease. */
+      evenInStandby?(settings: Values<Declared>): boolean;
+    };
   };
+  watchdog?(settings: Values<Declared>): Watchdog;
   settings: Declared;
   brake?(settings: Values<Declared>): Brake;
   /** What the cloud must know of its settings to check them for `doctor`. */
@@ -77,6 +94,8 @@ export interface ControllerDefinition<Declared extends Settings = Settings> {
   isIdle?(settings: Values<Declared>): boolean;
   /** Throws ConfigError for settings that it cannot run with. */
   check?(settings: Values<Declared>): void;
+  /** Its own lines of `doctor`, once the API server and the cloud have answered. It changes nothing. */
+  diagnose?(cluster: Cluster, settings: Values<Declared>): Promise<Finding[]>;
   /** A work queue's controllers are all loaded before any of them writes. */
   load(reader: Reader, settings: Values<Declared>): Promise<Controller>;
 }

@@ -23,6 +23,8 @@ export interface RequestFailure {
   status?: number;
   /** Names a cause that a caller must tell from others of the same status. */
   code?: string;
+  /** Node's code for a connection that failed, such as `ECONNREFUSED`. */
+  systemCode?: string;
   requestId?: string;
   /** No answer says that the request is over, so it may still take effect. */
   mayBeInFlight?: boolean;

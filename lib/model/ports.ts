@@ -72,9 +72,24 @@ export interface PolicyRule {
   ifMissing?: string;
 }
 
+/** One of the API servers behind `sharedIp`. */
+export interface ProbeTarget {
+  ip: string;
+  port: number;
+  sharedIp: string;
+  timeoutMs: number;
+}
+
+/** `silent` may be the fault of our own network. `untrusted` has a certificate that the cluster's clients would refuse. */
+export type Readiness = { state: 'ready' } | { state: 'failing' | 'silent' | 'untrusted'; why: string };
+
 export interface KubernetesApi {
   /** The same connection, for one reconcile: no call waits for a throttling server past that time. */
-  until(deadline: number): KubernetesApi;
+  until(deadline: number, requestTimeoutMs?: number): KubernetesApi;
+  /** Asks for `/readyz` on a new connection. */
+  probe(target: ProbeTarget): Promise<Readiness>;
+  /** Whether the kubeconfig's server is that address, or a name for it alone. */
+  leadsTo(ip: string): Promise<boolean>;
   /** Such as `v1.34.3`. */
   version(): Promise<string | undefined>;
   /** The UID of `kube-system`. */

@@ -56,6 +56,10 @@ export function isSupported({ needs }: ControllerDefinition, cloud: Cloud): bool
 /** One that `*` stands for is only left out. One that a user has asked for must not fail in silence. */
 export function refuseUnsupported(all: Definitions, cluster: Required<Configured> & { cloud: Cloud }): void {
   const { provider, settings, cloud } = cluster;
+  for (const { name, refusedOn } of enabledControllers(all, cluster)) {
+    const why = refusedOn?.[provider];
+    if (why) throw new ConfigError(`${provider} has no ${name} controller: ${why}. Remove ${name} from --controllers.`);
+  }
   const unsupported = enabledControllers(all, cluster).find(
     (each) => controllerListOf(settings).includes(each.name) && !isDefault(each, provider) && !isSupported(each, cloud),
   );

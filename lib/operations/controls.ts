@@ -1,3 +1,4 @@
+import { KEYS, type Memory, toResume } from '../controllers/api-failover/memory.js';
 import { StateStore, type Pins } from '../engine/state/store.js';
 import type { Store } from '../model/ports.js';
 
@@ -14,8 +15,12 @@ export async function pauseCluster(
   }));
 }
 
+/** Also lifts the holds of `api-failover`, which must be possible with the API server down. */
 export async function resumeCluster(store: Store, cluster: string): Promise<void> {
-  await new StateStore(store, cluster).pause.update(() => undefined);
+  const stateStore = new StateStore(store, cluster);
+  await stateStore.pause.update(() => undefined);
+  const resumed = toResume(await stateStore.records<Memory>(KEYS.memory).get());
+  if (resumed) await stateStore.records(KEYS.resumed).update(() => resumed);
 }
 
 /** The next instance seen pins the cluster anew. Resolves to the pins that were dropped. */

@@ -88,6 +88,8 @@ export async function diagnoseCluster({ store, clock, controllers }: Engine, clu
       () => 'Mend the failures above first.',
       async () => [await instances(cluster)],
     );
+    for (const each of enabled)
+      await check(each.name, cloudFix, async () => each.diagnose?.(cluster, settingsOf(each, cluster.settings)) ?? []);
   }
   const pause = await stateStore.pause.get();
   if (pause)

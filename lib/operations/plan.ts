@@ -1,4 +1,4 @@
-import { type Engine, openContext } from '../engine/context.js';
+import { type Engine, openContext, openOfflineContext, type ReconcileContext } from '../engine/context.js';
 import { ControllerRun, policyOf, runnableIn } from '../engine/controller-run.js';
 import { refusalByLimits } from '../engine/guard/decide.js';
 import { policiesToReport } from '../engine/reconcile/run.js';
@@ -7,8 +7,8 @@ import { ControllerFailures } from '../engine/reconcile/failures.js';
 import { observeAndPlan } from '../engine/reconcile/settle.js';
 import type { Cluster, ClusterStatus } from '../model/cluster.js';
 import { chunks } from '../model/collections.js';
-import { messageOf } from '../model/errors.js';
-import { workQueuesOf } from '../model/selection.js';
+import { messageOf, RequestError } from '../model/errors.js';
+import { enabledControllers, workQueuesOf } from '../model/selection.js';
 import type { ObjectRef } from '../model/objects.js';
 import { type ChangeSummary, type Plan, summarize } from '../model/plan.js';
 import { type Blocked, blocked, type Warning } from './blocked.js';
@@ -28,7 +28,7 @@ export interface PlanReport {
 /** A resync and its plan. It writes nothing, not even to the state store. */
 export async function planCluster(realEngine: Engine, cluster: Cluster): Promise<PlanReport> {
   const engine = { ...realEngine, store: new ScratchStore(realEngine.store) };
-  const context = await openContext(engine, cluster, Infinity);
+  const { context, outage } = await openForPlan(engine, cluster);
   const definitions = workQueuesOf(context.enabled).flatMap((workQueue) => runnableIn(context, workQueue));
   const failures = new ControllerFailures(context);
   const plans: Plan[] = [];
@@ -40,7 +40,9 @@ export async function planCluster(realEngine: Engine, cluster: Cluster): Promise
     });
     await failures.isolate(definition.name, async () => {
       const records = context.stateStore.objects(definition.workQueue);
-      const run = await ControllerRun.load(definition, context, { records, known: await records.all(), freshSince: 0 });
+      // A watchdog lists only some of the Nodes, so it shares no view with the others.
+      const own = definition.watchdog && !outage ? await openContext(engine, cluster, Infinity) : context;
+      const run = await ControllerRun.load(definition, own, { records, known: await records.all(), freshSince: 0 });
       await run.list();
       await run.discover();
       const refs = (await run.list()).map(({ ref }) => ref);
@@ -52,7 +54,7 @@ export async function planCluster(realEngine: Engine, cluster: Cluster): Promise
   const outcomes = plans.flatMap((plan) => plan.outcomes);
   const policies = await policiesToReport(context, definitions);
   const { state, message } = statusOfWorkQueue(context, policies, {
-    failure: failures.status ?? unreadable,
+    failure: outage ?? failures.status ?? unreadable,
     parts: [],
   });
   return {
@@ -67,6 +69,24 @@ export async function planCluster(realEngine: Engine, cluster: Cluster): Promise
       warnings.map(({ reason, message }) => ({ object: owner, reason, message })),
     ),
   };
+}
+
+/** A watchdog's work begins when the API server is down, so with one there is a plan to show then too. */
+async function openForPlan(
+  engine: Engine,
+  cluster: Cluster,
+): Promise<{ context: ReconcileContext; outage?: ClusterStatus }> {
+  try {
+    return { context: await openContext(engine, cluster, Infinity) };
+  } catch (error) {
+    const failure = error instanceof RequestError ? error.failure : undefined;
+    const isDown = failure?.fromApiServer && failure.kind === 'transient' && failure.status !== 429;
+    const hasWatchdog = enabledControllers(engine.controllers, cluster).some((each) => each.watchdog !== undefined);
+    const context = isDown && hasWatchdog && (await openOfflineContext(engine, cluster, Infinity));
+    if (!context) throw error;
+    const message = `${messageOf(error)}. This plan has only what can be done without it.`;
+    return { context, outage: { state: 'degraded', message } };
+  }
 }
 
 /** Shows as held what the guard would hold whatever the mode. */

@@ -47,6 +47,22 @@ test('the last backend is never dropped', async () => {
   expect((await world.loadBalancer('web')).listeners.map(({ pool }) => pool.members.length)).toEqual([1, 1]);
 });
 
+test.each([
+  [['--prune-backends-in-standby'], 1],
+  [['--prune-backends-in-standby=false'], 2],
+  [['--prune-backends-in-standby', '--mode', 'observe'], 2],
+])('having only ever stood by, with %j, it leaves %i of two backends', async (flags, left) => {
+  const { world, nodes } = await settledCluster();
+  world.loseMemory();
+  await world.kubectl.renewLease('kube-system', 'cloud-controller-manager', 'ccm', 600);
+  const deployment = await deploy(world, '--mode', 'standby', ...flags);
+  await deployment.runFor(MINUTE);
+  await world.rig.kubernetes.suspend();
+  await world.destroyServer(nodes[0].id);
+  await deployment.runFor(2 * MINUTE);
+  expect(await world.memberAddresses('web')).toHaveLength(left);
+});
+
 type Cluster = Awaited<ReturnType<typeof settledCluster>>;
 
 test.each<[string, (cluster: Cluster) => unknown, string[]?]>([

@@ -9,7 +9,8 @@ import { EXIT, type ExitCode, type Line } from '../terminal.js';
 export async function plan(invocation: Invocation): Promise<ExitCode> {
   const report = await (await runnerFor(invocation)).plan();
   invocation.console.result(report, [...objectLines(report), ...summary(report)]);
-  const isStuck = report.standing.state === 'halted' || report.blocked.some(({ state }) => state !== 'waiting');
+  const isStuck =
+    ['halted', 'degraded'].includes(report.standing.state) || report.blocked.some(({ state }) => state !== 'waiting');
   return isStuck ? EXIT.unsettled : EXIT.done;
 }
 
@@ -40,6 +41,7 @@ function summary({ changes, blocked, standing }: PlanReport): Line[] {
   if (standing.state === 'halted') return [['red', `halted: ${standing.message}`]];
   const count = (action: string): number => changes.filter((change) => change.action === action).length;
   const unsettled = blocked.length > 0 ? ` ${counted(blocked.length, 'object')} cannot be settled yet.` : '';
+  if (changes.length === 0 && standing.state === 'degraded') return [['red', `degraded: ${standing.message}`]];
   if (changes.length === 0)
     return [unsettled ? `No changes are possible now.${unsettled}` : 'No changes. The cluster is settled.'];
   const total = `Plan: ${count('create')} to create, ${count('update')} to update, ${count('delete')} to delete.${unsettled}`;

@@ -1,4 +1,6 @@
-import { defineController } from '../../model/definition.js';
+import * as z from 'zod/mini';
+import { goBoolean } from '../../config/types.js';
+import { defineController, optionalSetting } from '../../model/definition.js';
 
 export const backendPruning = defineController({
   name: 'backend-pruning',
@@ -12,7 +14,22 @@ export const backendPruning = defineController({
   rights: [],
   needs: ['instances', 'loadBalancers'],
   lease: 'upstream',
-  runs: { online: false, offline: { effects: ['prunes'], does: 'drop backends whose instance is gone' } },
-  settings: {},
+  runs: {
+    online: false,
+    offline: {
+      effects: ['prunes'],
+      does: 'drop backends whose instance is gone',
+      evenInStandby: ({ pruneBackendsInStandby }) => pruneBackendsInStandby === true,
+    },
+  },
+  settings: {
+    pruneBackendsInStandby: optionalSetting({
+      flag: '--prune-backends-in-standby [boolean]',
+      type: goBoolean,
+      schema: z.boolean(),
+      meaning:
+        'it also acts if the in-cluster controller was last seen holding the Lease, since that can do nothing without the API server',
+    }),
+  },
   load: async (reader) => new (await import('./controller.js')).BackendPruningController(reader),
 });

@@ -31,6 +31,7 @@ export interface Policy {
   name: string;
   lease: 'upstream' | 'own';
   offlineEffects: readonly Effect[];
+  ignoresLeaseOffline?: boolean;
   brake?: Brake;
 }
 
@@ -131,13 +132,13 @@ export class Guard {
   }
 
   #stops(policy: Policy): Stops {
-    const { cluster, pins } = this.#parts;
+    const { cluster, pins, isOffline } = this.#parts;
     return {
       mode: cluster.settings.mode,
       denial: this.denials.of(policy.name),
       pinMismatch: pins.mismatch,
       pause: this.#pause,
-      leaseRefusal: this.#leadership(policy).refusal,
+      leaseRefusal: isOffline && policy.ignoresLeaseOffline ? undefined : this.#leadership(policy).refusal,
     };
   }
 

@@ -7,6 +7,7 @@ import { policyOf } from '../controller-run.js';
 import { deniedStatus } from '../guard/denials.js';
 import { emptyResult, type ReconcileResult } from './result.js';
 import { type ReconcileOptions, runReconcile } from './run.js';
+import { asWatchdog, watchdogOf } from './watchdog.js';
 
 const TIME_TO_UNLOCK_MS = 2 * SECOND;
 const WHY_IDLE: Partial<Record<ClusterStatus['state'], string>> = {
@@ -27,25 +28,42 @@ export async function attemptReconcile(
     timer = setTimeout(reject, options.deadline - engine.clock.now() - TIME_TO_UNLOCK_MS, error);
   });
   try {
-    const work = engine.cluster(name).then((cluster) => cluster && reconcileOrDegrade(engine, cluster, options));
+    const work = engine.cluster(name).then((cluster) => cluster && reconcileWorkQueue(engine, cluster, options));
     return await Promise.race([work, overdue]);
   } catch (error) {
-    return emptyResult(deniedStatus(error) ?? { state: 'failing', message: messageOf(error) });
+    return failedResult(error);
   } finally {
     clearTimeout(timer);
   }
+}
+
+function failedResult(error: unknown): ReconcileResult {
+  return emptyResult(deniedStatus(error) ?? { state: 'failing', message: messageOf(error) });
+}
+
+async function reconcileWorkQueue(
+  engine: Engine,
+  cluster: Cluster,
+  options: ReconcileOptions,
+): Promise<ReconcileResult | undefined> {
+  const { handover, previous, workQueue } = options;
+  const enabled = enabledControllers(engine.controllers, cluster);
+  handover.workQueues = workQueuesOf(enabled);
+  if (!handover.workQueues.includes(workQueue)) return undefined;
+  const watchdog = watchdogOf(enabled, cluster, workQueue);
+  const work = reconcileOrDegrade(engine, cluster, options, watchdog?.timeoutMs);
+  return watchdog ? asWatchdog(await work.catch(failedResult), watchdog, previous) : work;
 }
 
 async function reconcileOrDegrade(
   engine: Engine,
   cluster: Cluster,
   options: ReconcileOptions,
-): Promise<ReconcileResult | undefined> {
-  const { handover, previous, deadline } = options;
-  handover.workQueues = workQueuesOf(enabledControllers(engine.controllers, cluster));
-  if (!handover.workQueues.includes(options.workQueue)) return undefined;
+  requestTimeoutMs: number | undefined,
+): Promise<ReconcileResult> {
+  const { previous, deadline } = options;
   try {
-    const kubernetes = cluster.kubernetes.until(deadline);
+    const kubernetes = cluster.kubernetes.until(deadline, requestTimeoutMs);
     return await runReconcile(engine, await openContext(engine, { ...cluster, kubernetes }, deadline), options);
   } catch (error) {
     const failure = error instanceof RequestError && error.failure.fromApiServer ? error.failure : undefined;

@@ -55,10 +55,11 @@ export class EventRecorder {
   }
 
   /** A lost Event is no reason to fail the work that it describes. */
-  async #emit(object: ObjectRef, type: KubernetesEvent['type'], notice: Event): Promise<boolean> {
+  async #emit(owner: ObjectRef, type: KubernetesEvent['type'], notice: Event): Promise<boolean> {
     const { controller, policy, context } = this.#run;
     const { reason, message, component = controller.component } = notice;
     const { guard, view, cluster, report } = context;
+    const object = controller.eventsGoTo?.(owner) ?? owner;
     try {
       const kind = view.kindOf(object);
       const permit = kind && (await guard.permitEvent(policy));

@@ -142,7 +142,7 @@ export class StatusTracker {
     const unsettledSince = goesOn ? previous.unsettledSince : now;
     const backsOff = condition.state === 'failed' || condition.state === 'held';
     const attempts = backsOff ? (current?.attempts ?? 0) + 1 : 0;
-    const delay = backsOff ? retryDelay(attempts) : pollDelay(now - since);
+    const delay = Math.min(backsOff ? retryDelay(attempts) : pollDelay(now - since), object.retryWithinMs ?? Infinity);
     const retryAt = condition.retryAt ?? (condition.state === 'deferred' ? undefined : now + delay);
     return { blocker: { ...condition, retryAt }, since, unsettledSince, checkedAt: now, attempts };
   }
