@@ -1,5 +1,6 @@
 /** Every controller, one line each. docs/contributing/writing-a-controller.md says how to add one. */
 
+export { addressPools } from './address-pools/definition.js';
 export { apiFailover } from './api-failover/definition.js';
 export { backendPruning } from './backend-pruning/definition.js';
 export { drain } from './drain/definition.js';

@@ -1,15 +1,21 @@
 import type { KnownBackend } from './cloud.js';
+import type { ClusterSettings } from './cluster.js';
 import type { Permit } from './permit.js';
 
 /** The tag of a pool's addresses. On OpenStack, whose tags have no values, it is `outrigger-pool=NAME`. */
 export const POOL_TAG = 'outrigger-pool';
 
+/** `--api-address`, if the cluster has one. */
+export function apiAddressOf({ apiAddress }: ClusterSettings): string | undefined {
+  return typeof apiAddress === 'string' ? apiAddress : undefined;
+}
+
 export type AddressHolder =
   | { state: 'free' }
   /** `instance` is what `instanceOf` gives for that machine. It need not be one of this cluster's. */
   | { state: 'instance'; instance: string }
-  /** Such as a load balancer or a NAT gateway. `what` completes "it is attached to …". */
-  | { state: 'other'; what: string };
+  /** Such as a load balancer or a NAT gateway. `what` completes "it is attached to …". A vacant interface may have outlived a machine. */
+  | { state: 'other'; what: string; isVacant?: boolean };
 
 /** A floating IP, an Elastic IP or an Azure public IP, which is the user's. */
 export interface PublicAddress<Detail = unknown> {
@@ -18,6 +24,14 @@ export interface PublicAddress<Detail = unknown> {
   /** Nearly always none or one. */
   pools: string[];
   holder: AddressHolder;
+  /** The ID of the port or interface that has it. */
+  attachedTo?: string;
+  /** Where a write takes time: the last one to it or its interface has not ended, or has failed. */
+  progress?: 'changing' | 'failed';
+  /** Why no machine can have it. It completes "192.0.2.1 …". */
+  unfit?: string;
+  /** Set if only the machines of one zone can have it. */
+  zone?: string;
   /** What the cloud needs to change it only if it is still as it was read. */
   detail: Detail;
 }
@@ -25,7 +39,7 @@ export interface PublicAddress<Detail = unknown> {
 /** The place on an instance where an address would go: its primary interface, or the one with its Node's address. */
 export type AddressSlot<Detail = unknown> =
   /** `replaces` is an address that the cloud assigned by itself, and that would be lost for good. */
-  | { state: 'free'; replaces?: string; detail: Detail }
+  | { state: 'free'; replaces?: string; zone?: string; detail: Detail }
   | { state: 'taken'; ip: string }
   /** `why` is a sentence about "its instance". */
   | { state: 'unfit'; why: string }
@@ -33,8 +47,16 @@ export type AddressSlot<Detail = unknown> =
 
 export type FreeSlot<Detail = unknown> = Extract<AddressSlot<Detail>, { state: 'free' }>;
 
+/** Whole sentences, in the cloud's own words. */
+export interface PoolAdvice {
+  howToAdd(pool: string): string;
+  /** What threatens a pool's address on a control-plane machine. */
+  onControlPlane?: string;
+}
+
 /** Nothing here allocates or releases an address. */
 export interface PublicAddresses<OfAddress = unknown, OfSlot = unknown> {
+  readonly advice: PoolAdvice;
   /** Undefined for a machine that cannot have one, or is in another region. */
   instanceOf(providerId: string): string | undefined;
   /** Undefined if the account or project has no such address. */
@@ -50,4 +72,6 @@ export interface PublicAddresses<OfAddress = unknown, OfSlot = unknown> {
   attach(address: PublicAddress<OfAddress>, slot: FreeSlot<OfSlot>, permit: Permit): Promise<void>;
   /** Takes it from the holder that it was read with, and from no other. */
   detach(address: PublicAddress<OfAddress>, permit: Permit): Promise<void>;
+  /** Where `progress` can be `failed`: attaches it again to the interface that it was read on. */
+  reattach?(address: PublicAddress<OfAddress>, permit: Permit): Promise<void>;
 }

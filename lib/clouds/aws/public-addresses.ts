@@ -21,6 +21,10 @@ interface Place {
 }
 
 export class ElasticIps implements PublicAddresses<Address, Place> {
+  readonly advice = {
+    howToAdd: (pool: string): string =>
+      `To add one, run "aws ec2 allocate-address --region ${this.#region} --tag-specifications 'ResourceType=elastic-ip,Tags=[{Key=${POOL_TAG},Value=${pool}}]'".`,
+  };
   readonly #session: Session;
   readonly #region: string;
 
@@ -75,7 +79,8 @@ export class ElasticIps implements PublicAddresses<Address, Place> {
     return Addresses.map((detail) => {
       const pool = fromTagList(detail.Tags)[POOL_TAG];
       const { AllocationId: id = '', PublicIp: ip = '' } = detail;
-      return { id, ip, pools: pool === undefined ? [] : [pool], holder: holderOf(detail), detail };
+      const pools = pool === undefined ? [] : [pool];
+      return { id, ip, pools, holder: holderOf(detail), attachedTo: detail.NetworkInterfaceId, detail };
     });
   }
 }
@@ -83,7 +88,11 @@ export class ElasticIps implements PublicAddresses<Address, Place> {
 function holderOf({ AssociationId, InstanceId, NetworkInterfaceId }: Address): AddressHolder {
   if (InstanceId) return { state: 'instance', instance: InstanceId };
   if (!AssociationId) return { state: 'free' };
-  return { state: 'other', what: `the network interface ${NetworkInterfaceId}, which is no instance's` };
+  return {
+    state: 'other',
+    what: `the network interface ${NetworkInterfaceId}, which is no instance's`,
+    isVacant: true,
+  };
 }
 
 /** EC2 would silently take the interface's present address off it. */

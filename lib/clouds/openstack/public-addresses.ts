@@ -36,6 +36,11 @@ export function poolsOf({ tags = [] }: { tags?: string[] }): string[] {
 }
 
 export class NeutronPublicAddresses implements PublicAddresses<FloatingIp, Place> {
+  readonly advice = {
+    howToAdd: (pool: string): string =>
+      `To add one, run "openstack floating ip create --tag ${POOL_TAG}=${pool} EXTERNAL_NETWORK".`,
+    onControlPlane: "Cluster API deletes a control-plane machine's floating IPs along with the machine.",
+  };
   readonly #session: Session;
   readonly #region: string | undefined;
 
@@ -121,6 +126,7 @@ export class NeutronPublicAddresses implements PublicAddresses<FloatingIp, Place
       ip: detail.floating_ip_address,
       pools: poolsOf(detail),
       holder: holderOf(detail, ports.get(detail.port_id ?? '')),
+      attachedTo: detail.port_id ?? undefined,
       detail,
     }));
   }
@@ -131,7 +137,8 @@ function holderOf({ port_id, port_forwardings = [] }: FloatingIp, port: Port | u
   if (!port_id) return { state: 'free' };
   if (port?.device_id && port.device_owner?.startsWith('compute:'))
     return { state: 'instance', instance: port.device_id };
-  return { state: 'other', what: `the port ${port?.name || port_id}, which is no server's` };
+  const isVacant = port !== undefined && !port.device_id && !port.device_owner;
+  return { state: 'other', what: `the port ${port?.name || port_id}, which is no server's`, isVacant };
 }
 
 function slotOf(ports: Port[], ips: string[], attached: FloatingIp[]): AddressSlot<Place> {

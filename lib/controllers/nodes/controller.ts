@@ -20,6 +20,7 @@ import { addressesDisagreeWithAnnotation } from './addresses.js';
 import { KUBELET_LEASES } from './definition.js';
 import { labelsBehindLegacy } from './labels.js';
 import { type ObservedNode, type ObservedNodes, planNodes, SYNC_FAILED } from './plan.js';
+import { withLaggingMarked } from './pool-addresses.js';
 
 const CONCURRENT_LEASE_READS = 16;
 
@@ -64,7 +65,7 @@ export class NodeController implements Controller<ObservedNodes, never> {
     const { description, pin } = await reader.scope();
     return {
       ...this.#options,
-      nodes: await this.#withUnreleased(nodes),
+      nodes: await withLaggingMarked(reader, await this.#withUnreleased(nodes)),
       scope: description,
       scopeIsPinned: pin === 'same',
       shutdownTaints: reader.cloud.instances.shutdownTaints,

@@ -29,6 +29,8 @@ export interface ObservedNode {
   kubeletLease?: LeaseReading;
   /** Read only if its deletion is to wait for that. */
   unreleased?: Unreleased | 'unknown';
+  /** The reading may be older than the addresses that the Node shows. */
+  keepsAddresses?: boolean;
   notes: Notes;
 }
 
@@ -87,7 +89,7 @@ function planNode(each: ObservedNode, observed: ObservedNodes): NodePlan {
 }
 
 /** For a Node that is to stay. */
-function planUpkeep({ node, status: { reading } }: ObservedNode, observed: ObservedNodes): NodePlan {
+function planUpkeep({ node, status: { reading }, keepsAddresses }: ObservedNode, observed: ObservedNodes): NodePlan {
   if (reading.state === 'foreign' && !hasTaint(node, UNINITIALIZED_TAINT)) return { changes: [] };
 
   const { without } = observed;
@@ -95,7 +97,7 @@ function planUpkeep({ node, status: { reading } }: ObservedNode, observed: Obser
     ...(without === 'cloud-node-lifecycle' ? [] : shutdownTaint(node, reading.state === 'stopped', observed)),
     ...(without === 'cloud-node' ? [] : legacyLabels(node)),
   ];
-  if (without === 'cloud-node' && reading.state !== 'unknown') return { changes: upkeep };
+  if (keepsAddresses || (without === 'cloud-node' && reading.state !== 'unknown')) return { changes: upkeep };
   if ('instance' in reading) {
     const plan = followInstance(node, reading.instance);
     // Both may rewrite the taints, so upkeep waits for the round after initialization.
