@@ -124,6 +124,8 @@ export const NOTHING_RELATED: RelatedObjects = { concerning: () => [] };
 
 export interface LoadBalancerRequest<Item = PlannedService> {
   clusterUid: string;
+  /** It is the user's, even if it was made for a Service. */
+  apiAddress?: string;
   /** The Services to plan for. In a cleanup, they may be gone. */
   targets: ServiceTarget<Item>[];
   /** Every Service of the cluster, for what they share. */

@@ -9,6 +9,8 @@ import type { CloudChange, OwnedEntries } from './plan.js';
 
 export interface DiscoveryRequest {
   clusterUid: string;
+  /** It is spared. */
+  apiAddress?: string;
   ownedResources: { owner: ObjectRef; owned: OwnedEntries }[];
   /** The Services that exist, of any type. None if the cluster is dead. */
   services: Service[];

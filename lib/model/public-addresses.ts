@@ -10,6 +10,15 @@ export function apiAddressOf({ apiAddress }: ClusterSettings): string | undefine
   return typeof apiAddress === 'string' ? apiAddress : undefined;
 }
 
+/** Why an address is never released, whoever's marks it bears. Undefined for any other. */
+export function whyReserved(
+  { ip, isPooled }: { ip: string | undefined; isPooled: boolean },
+  { apiAddress }: { apiAddress?: string },
+): string | undefined {
+  if (isPooled) return 'it is in an address pool';
+  return ip !== undefined && ip === apiAddress ? 'it is the API address' : undefined;
+}
+
 export type AddressHolder =
   | { state: 'free' }
   /** `instance` is what `instanceOf` gives for that machine. It need not be one of this cluster's. */
@@ -66,7 +75,7 @@ export interface PublicAddresses<OfAddress = unknown, OfSlot = unknown> {
   /** One per machine, in order. */
   slots(machines: KnownBackend[]): Promise<AddressSlot<OfSlot>[]>;
   /**
-   * Claims a free address, or moves a held one in one step. It fails with `conflict` if the address is no longer as it
+   * Claims a free address, or moves a held one in one step, which Azure refuses. It fails with `conflict` if the address is no longer as it
    * was read, as far as the cloud can tell: EC2 can for a claim, and not for a move.
    */
   attach(address: PublicAddress<OfAddress>, slot: FreeSlot<OfSlot>, permit: Permit): Promise<void>;

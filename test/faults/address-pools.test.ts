@@ -1,10 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import { MINUTE } from '../../lib/model/clock.js';
 import { awsCloud } from '../support/aws/cloud.js';
+import { azureCloud } from '../support/azure/cloud.js';
 import { simulatedOpenStack } from '../support/openstack/cloud.js';
 import { poolKit } from '../support/pools.js';
 
-const CLOUDS = { aws: awsCloud, openstack: simulatedOpenStack };
+const CLOUDS = { aws: awsCloud, azure: azureCloud, openstack: simulatedOpenStack };
 
 describe.each(Object.entries(CLOUDS))('%s', (name, start) => {
   test('each Node of a pool gets one of its free addresses, and then a settled cluster gets no writes', async () => {

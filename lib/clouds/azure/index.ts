@@ -6,6 +6,7 @@ import { AzureDiscovery } from './discovery/index.js';
 import { AzureInstances } from './instances.js';
 import { AzureLoadBalancers } from './load-balancers/index.js';
 import { azurePowerControl, azurePowerStates } from './power.js';
+import { AzurePublicAddresses } from './public-addresses.js';
 import { AzureRoutes } from './routes/index.js';
 import { routeTableId } from './routes/plan/index.js';
 
@@ -24,6 +25,7 @@ export function connect(input: CloudInput): Cloud {
     loadBalancers: new AzureLoadBalancers(arm, config),
     powerStates: azurePowerStates(arm, account),
     powerControl: azurePowerControl(arm),
+    publicAddresses: new AzurePublicAddresses(arm, config),
     routes: tableId ? new AzureRoutes(arm, config, tableId) : undefined,
     discovery: new AzureDiscovery(arm, config),
     diagnose: (request) => diagnose(arm, config, request),

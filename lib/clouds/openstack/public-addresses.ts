@@ -9,6 +9,7 @@ import {
   POOL_TAG,
   type PublicAddress,
   type PublicAddresses,
+  whyReserved,
 } from '../../model/public-addresses.js';
 import { fixedIpOf, ifUnchanged, listWhere, type Port } from './ports.js';
 import { locate } from './provider-id.js';
@@ -33,6 +34,13 @@ interface Place {
 
 export function poolsOf({ tags = [] }: { tags?: string[] }): string[] {
   return tags.flatMap((tag) => (tag.startsWith(`${POOL_TAG}=`) ? [tag.slice(POOL_TAG.length + 1)] : []));
+}
+
+export function whyKept(
+  floatingIp: Pick<FloatingIp, 'floating_ip_address' | 'tags'>,
+  request: { apiAddress?: string },
+): string | undefined {
+  return whyReserved({ ip: floatingIp.floating_ip_address, isPooled: poolsOf(floatingIp).length > 0 }, request);
 }
 
 export class NeutronPublicAddresses implements PublicAddresses<FloatingIp, Place> {

@@ -1,6 +1,6 @@
 import type { ObjectState } from '../../model/controller.js';
 import { isIgnored, type Node, refTo } from '../../model/objects.js';
-import type { Change, Event, Outcome, Plan } from '../../model/plan.js';
+import { type Change, type CloudChange, createdOnce, type Event, type Outcome, type Plan } from '../../model/plan.js';
 import type { PublicAddress } from '../../model/public-addresses.js';
 import { hasTaint } from '../shared/nodes.js';
 import { AWAITING_TAINT } from './definition.js';
@@ -9,6 +9,7 @@ import { isIn, isNodeIp, type ObservedPools, placed, type PlacedNode, poolOf } f
 import { detach, externalIpsOf, type Operation, reattach, show, untaint } from './steps.js';
 import { POOL_FAILED, supply, waiting } from './supply.js';
 
+const AGAIN = 'again ';
 const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
 
 type NodePlan = Omit<Outcome, 'owner'> & { changes: Change<Operation>[] };
@@ -44,21 +45,29 @@ function planTarget(state: ObjectState, observed: ObservedPools, spokenFor: Set<
   const plan = each ? planNode(each, state, observed, spokenFor) : { changes: [] };
   if (plan.releasedKeys) return plan;
   const releasedKeys = Object.keys(owned).filter((key) => !plan.claims?.some(({ entryKey }) => entryKey === key));
-  const isInFlight = releasedKeys.some((key) => (owned[key]?.inFlightUntil ?? 0) > observed.now);
+  const isInFlight = releasedKeys.some(
+    (key) => !key.startsWith(AGAIN) && (owned[key]?.inFlightUntil ?? 0) > observed.now,
+  );
   if (isInFlight && !(each && poolOf(each.node)))
     return { ...plan, condition: waiting('An earlier request may still attach an address, which is then taken back.') };
   // While the Node shows an address that it lost, its entry is what has it looked at again.
   return { ...plan, releasedKeys: plan.changes.length > 0 ? [] : releasedKeys };
 }
 
-function takeBack(owed: PublicAddress[], { ref }: ObjectState, observed: ObservedPools): NodePlan {
+function takeBack(owed: PublicAddress[], state: ObjectState, observed: ObservedPools): NodePlan {
+  const { ref } = state;
   const isGone = !placed(observed, ref.uid);
   if (isGone && observed.nodes.some(({ node }) => node.metadata.name === ref.name && !node.spec.providerID))
     return { changes: [], condition: waiting('A new Node of this name may be on the same instance.') };
   const changing = owed.find(({ progress }) => progress === 'changing');
   if (changing) return { changes: [], condition: inProgress(changing) };
+  const changes = owed.map((address) =>
+    detach(address, [ref], isGone ? 'its Node is deleted' : 'it has left the pool'),
+  );
+  const repeated = changes.find(({ operation }) => operation.address.progress === 'failed');
+  if (repeated) return retry(repeated, state, observed);
   return {
-    changes: owed.map((address) => detach(address, [ref], isGone ? 'its Node is deleted' : 'it has left the pool')),
+    changes,
     follows: isGone ? [] : ["remove the address from the Node's status"],
   };
 }
@@ -96,7 +105,7 @@ function planNode(each: PlacedNode, state: ObjectState, observed: ObservedPools,
       claims: state.owned[keyOf(address, instance)] ? [] : claims,
     };
     if (address.progress === 'changing') return { ...unfinished, changes: [], condition: inProgress(address) };
-    return { ...unfinished, ...retry(node, address, state, observed) };
+    return { ...unfinished, ...retry(reattach(node, address), state, observed) };
   }
   const drop = typeof notes.replaces === 'string' ? [...lost, notes.replaces] : lost;
   const status = show(node, { add: held.map(({ ip }) => ip), drop });
@@ -125,11 +134,13 @@ function formerHolders(own: PublicAddress[], holder: PlacedNode, observed: Obser
     .map((change) => ({ ...change, object: change.owners[0], owners: [refTo('Node', holder.node)] }));
 }
 
-function retry(node: Node, address: PublicAddress, { owned }: ObjectState, { now }: ObservedPools): NodePlan {
-  const step = reattach(node, address);
-  const retryAt = owned[step.once?.key ?? '']?.inFlightUntil ?? 0;
-  if (retryAt <= now) return { changes: [step] };
-  const message = `The cloud failed to attach ${address.ip}, and is asked again. Look for the cause in the activity log of ${address.attachedTo}.`;
+/** For a write that the cloud accepted and then failed. Its note spaces the tries out. */
+function retry(step: CloudChange<Operation>, { owned }: ObjectState, { now }: ObservedPools): NodePlan {
+  const { ip, attachedTo } = step.operation.address;
+  const once = createdOnce(AGAIN + ip);
+  const retryAt = owned[once.key]?.inFlightUntil ?? 0;
+  if (retryAt <= now) return { changes: [{ ...step, once }] };
+  const message = `The cloud failed to write the network interface that has ${ip}, and is asked again. Look for the cause in the activity log of ${attachedTo}.`;
   return { changes: [], condition: { state: 'failed', reason: POOL_FAILED, message, retryAt } };
 }
 

@@ -18,7 +18,7 @@ function stepOn(operation: Operation): Pick<Step, 'target' | 'action' | 'resourc
   return { target: 'cloud', action: 'update', resource: { kind: KIND, name: ip, id }, operation };
 }
 
-export function attach(node: Node, instance: string, address: PublicAddress, slot: FreeSlot): Step {
+export function attach(node: Node, instance: string, address: PublicAddress, slot: FreeSlot, tries: number): Step {
   const { replaces } = slot;
   return {
     ...stepOn({ verb: 'attach', address, slot }),
@@ -27,7 +27,7 @@ export function attach(node: Node, instance: string, address: PublicAddress, slo
     diff: [`+ attached to ${node.metadata.name}`, ...(replaces ? [`- automatic address ${replaces}`] : [])],
     effects: ['disrupts'],
     once: createdOnce(keyOf(address, instance)),
-    notes: { tried: address.ip, ...(replaces && { replaces }) },
+    notes: { tried: address.ip, tries, ...(replaces && { replaces }) },
     event: {
       reason: 'AttachingAddress',
       message: `Attaching ${address.ip} of the pool ${poolOf(node)}${replaces ? `, in place of the automatic address ${replaces}` : ''}`,
@@ -35,13 +35,11 @@ export function attach(node: Node, instance: string, address: PublicAddress, slo
   };
 }
 
-/** Its note spaces the tries out. */
 export function reattach(node: Node, address: PublicAddress): Step {
   return {
     ...stepOn({ verb: 'reattach', address }),
     owners: [refTo('Node', node)],
     reason: 'the last write to its network interface failed',
-    once: createdOnce(`again ${address.ip}`),
   };
 }
 

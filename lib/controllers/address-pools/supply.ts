@@ -10,6 +10,7 @@ import { isIn, isInitialized, type ObservedPools, type PlacedNode, poolOf } from
 import { attach, detach, externalIpsOf, type Operation } from './steps.js';
 
 export const POOL_FAILED = 'SyncAddressFailed';
+const TRIES_BEFORE_ALARM = 3;
 const MOST_LISTED = 5;
 
 /** The next step towards an address for a Node that has none, or why there is no such step. */
@@ -54,12 +55,23 @@ export function supply(each: PlacedNode, state: ObjectState, observed: ObservedP
 
   const isOpen = ({ ip, zone }: PublicAddress): boolean => !spokenFor.has(ip) && (!zone || zone === slot.zone);
   const free = choose(freeFor(each, observed).filter(isOpen), node, state, observed);
-  if (free) return { step: attach(node, instance, free, slot) };
+  if (free) {
+    const tries = state.notes.tried === free.ip ? Number(state.notes.tries ?? 0) : 0;
+    if (reservationOf(free, observed)?.wasSeen === false) return { condition: unanswered(free, tries) };
+    return { step: attach(node, instance, free, slot, tries + 1) };
+  }
   const pool = observed.addresses.filter((address) => isIn(address, node));
   const open = pool.filter((address) => isOpen(address) && !address.unfit);
   const coming = open.find((address) => isAboutToBeFree(address, observed));
   if (coming) return { condition: waiting(`It waits to see whether ${coming.ip} becomes free.`) };
   return takeOver(open, node, observed) ?? { condition: emptyPool(pool, node, slot, observed) };
+}
+
+function unanswered({ ip }: PublicAddress, tries: number): Condition {
+  if (tries < TRIES_BEFORE_ALARM)
+    return waiting(`The request for ${ip} has not shown yet, and is repeated after 90 s.`);
+  const message = `Several requests for ${ip} have had no effect. Look for the cause in the cloud's log of operations.`;
+  return { state: 'failed', reason: POOL_FAILED, message };
 }
 
 /** One that it may already have comes first, since a second would displace it. One that was refused comes last. */

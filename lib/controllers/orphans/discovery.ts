@@ -13,6 +13,7 @@ import {
 import type { Claim, OwnedEntries } from '../../model/plan.js';
 import { entryList } from '../../model/record-size.js';
 import type { DiscoveredResource, DiscoveryRequest } from '../../model/discovery.js';
+import { apiAddressOf } from '../../model/public-addresses.js';
 
 /** The objects that exist. A dead cluster has none. */
 export interface LiveObjects {
@@ -50,6 +51,7 @@ export async function discoverResources(
 ): Promise<Judged[]> {
   const request = {
     clusterUid: reader.clusterUid,
+    apiAddress: apiAddressOf(reader.settings),
     ownedResources: (await ownersOfResources(reader)).all(),
     services,
     nodes: nodes.map((node) => ({

@@ -6,6 +6,7 @@ import { asBackend, asRouted, takesTraffic } from '../shared/backends.js';
 import type { LiveObjects } from './discovery.js';
 import { type DeletionAllowList, isOnAllowList, notListed } from '../../model/limits.js';
 import type { Permit } from '../../model/permit.js';
+import { apiAddressOf } from '../../model/public-addresses.js';
 
 /** A write, with the part of the cloud that makes it. */
 export interface Routed {
@@ -74,6 +75,7 @@ export class GarbageCollector {
       });
       const request = {
         clusterUid,
+        apiAddress: apiAddressOf(settings),
         targets,
         services,
         backends: nodes.filter(takesTraffic).map(asBackend),

@@ -27,6 +27,7 @@ import {
 } from '../../model/objects.js';
 import type { Permit } from '../../model/permit.js';
 import type { Notes, Plan, StateWrite } from '../../model/plan.js';
+import { apiAddressOf } from '../../model/public-addresses.js';
 import { BackendCache } from '../shared/backend-cache.js';
 import { asBackend, isOff, takesTraffic } from '../shared/backends.js';
 import { ignoreMarks } from '../shared/services.js';
@@ -119,6 +120,7 @@ export class ServiceController implements Controller<Observed> {
     });
     const request = {
       clusterUid: this.#reader.clusterUid,
+      apiAddress: apiAddressOf(this.#reader.settings),
       targets,
       services: await this.#reader.list(SERVICES),
       backends: this.#backends,

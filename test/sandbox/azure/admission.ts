@@ -21,7 +21,7 @@ const ADMISSION: Record<string, (state: State, doc: Doc, old: Doc) => void> = {
   networksecuritygroups: admitSecurityGroup,
   privatelinkservices: admitPrivateLink,
   routetables: admitRouteTable,
-  networkinterfaces: admitMember,
+  networkinterfaces: admitInterface,
   virtualmachinescalesets: admitMember,
   'virtualmachinescalesets/virtualmachines': admitMember,
 };
@@ -183,6 +183,21 @@ function admitRouteTable(_: State, doc: Doc): void {
     'RouteConflict',
     'Two routes share a prefix.',
   );
+}
+
+function admitInterface(state: State, doc: Doc, old: Doc): void {
+  for (const { id, properties } of ipConfigurationsOf(doc).filter((each) => each.properties.publicIPAddress)) {
+    const publicIp = resolve(state, properties.publicIPAddress, id);
+    const user = userOfPublicIp(state, publicIp.id);
+    demand(!user || lower(user.id) === lower(id), 'PublicIPAddressInUse', `${publicIp.id} is in use by ${user?.id}.`);
+    const zone = state.get(doc.properties.virtualMachine?.id)?.zones?.[0];
+    demand(
+      publicIp.zones?.length !== 1 || publicIp.zones[0] === zone,
+      'ComputeResourceZoneConstraintDoesNotMatchPublicIPAddressZoneConstraint',
+      `${publicIp.id} is in another zone.`,
+    );
+  }
+  admitMember(state, doc, old);
 }
 
 function admitMember(state: State, doc: Doc, old: Doc): void {

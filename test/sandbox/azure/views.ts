@@ -38,7 +38,11 @@ export function membersOf(
 export function userOfPublicIp(state: State, id: string): Doc {
   const users = [
     ...state.all('loadbalancers').flatMap(frontendsOf),
-    ...state.all('networkinterfaces', SET_NICS).flatMap(ipConfigurationsOf),
+    // An interface keeps its address until the write that takes it off has succeeded.
+    ...state
+      .all('networkinterfaces', SET_NICS)
+      .flatMap((nic) => [nic, ...state.inEffect(nic)])
+      .flatMap(ipConfigurationsOf),
   ];
   return users.find(({ properties }) => lower(properties.publicIPAddress?.id) === lower(id));
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { SandboxRig } from '../../sandbox/rig.js';
 import type { SimulatedCloud } from '../test-cloud.js';
 import { azurePower } from './power.js';
+import { azureAddresses } from './public-addresses.js';
 import { azureWorld } from './start.js';
 import type { AzureWorld } from './world.js';
 
@@ -19,6 +20,7 @@ export async function azureCloud(): Promise<SimulatedCloud> {
     world,
     faults: azure.faults,
     power: azurePower(azure),
+    addresses: azureAddresses(world),
     async boot(label, name = `${label}-${world.suffix}`) {
       const vm = fleet.vm(name);
       return {

@@ -92,6 +92,7 @@ export type PublicIp = Resource<{
   publicIPAllocationMethod?: string;
   publicIPPrefix?: Reference;
   ipConfiguration?: Reference;
+  natGateway?: Reference;
   ipTags?: { ipTagType: string; tag: string }[];
   dnsSettings?: { domainNameLabel?: string };
 }>;

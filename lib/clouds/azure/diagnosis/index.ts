@@ -6,6 +6,7 @@ import { Facts } from '../arm/facts.js';
 import { nameIn, parentOf } from '../arm/ids.js';
 import { AWS_TOKEN } from '../arm/login.js';
 import type { Config } from '../config.js';
+import { checkAddressPools } from './address-pools.js';
 import { checkFencing } from './fencing.js';
 import { checkLinks } from './links.js';
 import { type Need, needsOf } from './needs.js';
@@ -27,6 +28,9 @@ export async function diagnose(arm: ArmClient, config: Config, request: Diagnosi
     ...(await judge(arm, 'Azure outbound access', (facts) => checkOutbound(facts, config))),
     ...(request.needs.includes('powerControl')
       ? await judge(arm, 'Azure fencing', (facts) => checkFencing(facts, config))
+      : []),
+    ...(request.needs.includes('publicAddresses')
+      ? await judge(arm, 'Azure address pools', (facts) => checkAddressPools(facts, config))
       : []),
   ];
 }

@@ -2,7 +2,7 @@ import type { DiscoveredResource } from '../../../model/discovery.js';
 import { parentOf, same, startsWith } from '../arm/ids.js';
 import type { PublicIp } from '../arm/resources.js';
 import { KINDS } from '../load-balancers/plan/context.js';
-import { needsPublicIp, publicIpList } from '../load-balancers/plan/public-ips.js';
+import { needsPublicIp, publicIpList, whyKept } from '../load-balancers/plan/public-ips.js';
 import { entryKeyOf } from '../load-balancers/plan/service-plan.js';
 import { CLUSTER_NAME, CLUSTER_TAG, servicesIn, tagOf } from '../tags.js';
 import type { FoundFrontend } from './balancers.js';
@@ -41,6 +41,7 @@ function originOf(
   const origin = owners.keeperAmong([...needing, ...(found ? [found.origin] : holders)]) ?? owners.ofResource(publicIp);
   const user = publicIp.properties.ipConfiguration?.id;
   const reasons = [
+    whyKept(publicIp, request),
     owners.foreignness(publicIp),
     isManaged ? undefined : "its tag k8s-azure-service was removed, so it is the user's own",
     origin?.spared,

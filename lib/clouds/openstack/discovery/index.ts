@@ -36,7 +36,7 @@ export class OpenStackDiscovery implements Discovery<Call> {
       this.#routes(),
     ]);
     const marks = new Marks(request, this.#config.clusterName);
-    const placed = observed ? resourcesIn(observed, marks, request.services) : [];
+    const placed = observed ? resourcesIn(observed, marks, request) : [];
     // Members cost a read per load balancer, and matter only where an orphan could expose a Service that exists.
     const exposing = placed.filter(
       ({ on, proof, spared, owner }) => on && proof && !spared && !marks.exists(owner) && request.services.length > 0,

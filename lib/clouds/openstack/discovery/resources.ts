@@ -1,5 +1,6 @@
-import type { DiscoveredResource, Forward } from '../../../model/discovery.js';
+import type { DiscoveredResource, DiscoveryRequest, Forward } from '../../../model/discovery.js';
 import { describeObject, type ObjectRef, qualifiedName, refTo, type Service } from '../../../model/objects.js';
+import { whyKept } from '../public-addresses.js';
 import type { Origin } from '../../shared/origin.js';
 import { LOAD_BALANCER_ID } from '../annotations.js';
 import { KEEP_FLOATING_IP_TAG, UPSTREAM_PREFIX } from '../load-balancers/plan/names.js';
@@ -30,7 +31,12 @@ export interface DiscoveredWithListeners extends DiscoveredResource<Call> {
   on?: { loadBalancer: LoadBalancer; listeners: Listener[] };
 }
 
-export function resourcesIn(observed: ObservedResources, marks: Marks, services: Service[]): DiscoveredWithListeners[] {
+export function resourcesIn(
+  observed: ObservedResources,
+  marks: Marks,
+  request: DiscoveryRequest,
+): DiscoveredWithListeners[] {
+  const { services } = request;
   const balancers = observed.loadBalancers.flatMap((each) => discoveredBalancers(each, observed, marks, services));
   const byPort = new Map(
     balancers.flatMap((find) =>
@@ -40,7 +46,7 @@ export function resourcesIn(observed: ObservedResources, marks: Marks, services:
   return [
     ...balancers,
     ...observed.floatingIps.flatMap(
-      (each) => discoveredFloatingIp(each, byPort.get(each.port_id ?? ''), marks, services) ?? [],
+      (each) => discoveredFloatingIp(each, byPort.get(each.port_id ?? ''), marks, request) ?? [],
     ),
     ...observed.securityGroups.flatMap((each) => discoveredGroup(each, marks) ?? []),
   ];
@@ -144,7 +150,7 @@ function discoveredFloatingIp(
   floatingIp: FloatingIp,
   home: DiscoveredWithListeners | undefined,
   marks: Marks,
-  services: Service[],
+  request: DiscoveryRequest,
 ): DiscoveredWithListeners | undefined {
   const { id, tags = [], description, port_id, floating_ip_address: address } = floatingIp;
   const origin = marks.originOf(KINDS.floatingIp, { id, tags, madeFor: marks.inDescription(description) });
@@ -166,7 +172,7 @@ function discoveredFloatingIp(
   const isKept =
     [tags, home?.on?.loadBalancer.tags ?? []].flat().includes(KEEP_FLOATING_IP_TAG) ||
     marks.isHeld(ENTRY_KEYS.keptFloatingIp, id);
-  const user = services.find(
+  const user = request.services.find(
     (service) =>
       service.metadata.uid !== owner.uid &&
       (service.spec.loadBalancerIP?.trim() === address || shows(service, [address])),
@@ -174,6 +180,7 @@ function discoveredFloatingIp(
   const host = home && home.owner.uid !== owner.uid && marks.exists(home.owner) ? home.owner : undefined;
   const usedBy = user ? refTo('Service', user) : (home?.usedBy ?? host);
   const reasons = [
+    whyKept(floatingIp, request),
     origin.spared,
     isKept ? 'it is marked to keep' : undefined,
     port_id !== null && !home ? `it is attached to the port ${port_id}` : undefined,

@@ -2,6 +2,7 @@ import { canonicalIp, type IpFamily } from '../../../../config/ip.js';
 import { SECOND } from '../../../../model/clock.js';
 import { sameSet } from '../../../../model/collections.js';
 import { ADOPT_ANNOTATION, isIgnored } from '../../../../model/objects.js';
+import { POOL_TAG, whyReserved } from '../../../../model/public-addresses.js';
 import { added, changed, removed, TAGS_CHANGED } from '../../../shared/diff.js';
 import { isGiven, PREFIX } from '../../annotations.js';
 import { groupIn, nameIn, networkId, parentOf, same } from '../../arm/ids.js';
@@ -181,8 +182,13 @@ function release(plan: ServicePlan, draft: Draft<PublicIp>): boolean {
   return false;
 }
 
+export function whyKept(publicIp: PublicIp, request: { apiAddress?: string }): string | undefined {
+  return whyReserved({ ip: addressIn(publicIp), isPooled: tagOf(publicIp, POOL_TAG) !== undefined }, request);
+}
+
 /** Empty for a public IP that is the user's, or another cluster's. */
 function servicesOf({ context }: ServicePlan, publicIp: PublicIp): string[] {
+  if (whyKept(publicIp, context.request)) return [];
   return isAnotherClusters(publicIp, context.config, context.request.clusterUid) ? [] : servicesIn(publicIp);
 }
 

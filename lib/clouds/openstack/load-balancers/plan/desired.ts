@@ -53,6 +53,7 @@ export interface Desired
   keepFloatingIp: boolean;
   /** `spec.loadBalancerIP`: the VIP if internal, or else the floating IP. */
   requestedAddress?: string;
+  apiAddress?: string;
   hostname?: string;
   proxied: boolean;
   algorithm: string;
@@ -106,6 +107,7 @@ export function desiredFor(target: ServiceTarget, request: LoadBalancerRequest, 
     // A released address may never come back, so a malformed wish to keep it counts as one.
     keepFloatingIp: values[KEEP_FLOATING_IP] || hasProblem({ problems }, KEEP_FLOATING_IP) || wasKept(target, request),
     requestedAddress: canonicalIp(spec.loadBalancerIP?.trim() ?? ''),
+    apiAddress: request.apiAddress,
     hostname: values[`${PREFIX}hostname`],
     proxied: values[`${PREFIX}proxy-protocol`] !== false,
     flavorId: settings.flavorId,

@@ -2,6 +2,7 @@ import { canonicalIp } from '../../../../config/ip.js';
 import { boolean } from '../../../../config/types.js';
 import type { Backend } from '../../../../model/cloud.js';
 import { ADOPT_ANNOTATION } from '../../../../model/objects.js';
+import { whyKept } from '../../public-addresses.js';
 import { LOAD_BALANCER_ADDRESS } from '../../annotations.js';
 import type { Found } from '../observe/index.js';
 import type { Desired } from './desired.js';
@@ -202,7 +203,7 @@ export function ownsFloatingIp(floatingIp: FloatingIp, desired: Desired, homes: 
   const { names, owned, requestedAddress } = desired;
   const { id, description, port_id, floating_ip_address: address } = floatingIp;
   const entry = owned[ENTRY_KEYS.floatingIp];
-  if (isAnotherClusters(floatingIp, names)) return false;
+  if (isAnotherClusters(floatingIp, names) || whyKept(floatingIp, desired)) return false;
   if (hasOurTags(floatingIp, names) || id === entry?.id) return true;
   const home = homes.find(({ vip_port_id }) => vip_port_id === port_id);
   const isMadeForService = description === names.floatingIpDescription;
