@@ -14,6 +14,7 @@ export async function breakGuards(names: string[]): Promise<boolean> {
       stride: 1,
       offset: 0,
       rescues: 0,
+      failovers: 0,
       bail: 1,
       until: Number.MAX_VALUE,
       trace: false,

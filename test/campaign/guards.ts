@@ -1,3 +1,4 @@
+import { FAILOVER_GUARDS } from './failover/guards.js';
 import type { Alteration } from './launch.js';
 
 export interface Guard {
@@ -19,6 +20,7 @@ const FENCING = 'lib/controllers/fencing';
 const OPENSTACK = 'lib/clouds/openstack/load-balancers/plan';
 
 export const GUARDS: Record<string, Guard> = {
+  ...FAILOVER_GUARDS,
   'ledger-first-create': {
     alterations: [[DECIDE, 'if (!once || !earlier) return', 'if (true) return']],
     cloud: 'openstack',

@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { InvalidArgumentError, Option, program } from 'commander';
 import pLimit from 'p-limit';
 import { breakGuards } from './break-guards.js';
+import { FAILOVER_STORIES } from './failover/stories.js';
 import { GUARDS } from './guards.js';
 import { runJob, withWorker } from './launch.js';
 import { STORIES } from './rescue/stories.js';
@@ -10,6 +11,7 @@ import type { Failure, Tally } from './worker.js';
 
 const CLOUDS = ['aws', 'azure', 'openstack'];
 const HISTORIES = 3400;
+const FAILOVERS = 200;
 const RESCUES = 100;
 
 function whole(text: string): number {
@@ -23,11 +25,12 @@ const flags = program
   .addOption(new Option('--cloud <names...>').choices(CLOUDS).default(CLOUDS))
   .option(
     '--point <points...>',
-    `SCENARIO[:CALL[:EFFECT]], where * is any, and CALL is a position or some text of the call. Scenarios: ${Object.keys({ ...SCENARIOS, ...STORIES }).join(', ')}`,
+    `SCENARIO[:CALL[:EFFECT]], where * is any, and CALL is a position or some text of the call. Scenarios: ${Object.keys({ ...SCENARIOS, ...STORIES, ...FAILOVER_STORIES }).join(', ')}`,
   )
   .option('--seed <number>', "the first history's", whole, 1)
   .option('--count <number>', `histories per cloud (default: ${HISTORIES})`, whole)
   .option('--rescues <number>', `histories of dead and hung Nodes per cloud (default: ${RESCUES})`, whole)
+  .option('--failovers <number>', `histories of the API address on AWS and OpenStack (default: ${FAILOVERS})`, whole)
   .option('--workers <number>', 'processes at a time', whole, availableParallelism())
   .option('--bail <number>', 'failures after which a worker stops', whole, 20)
   .option('--minutes <number>', 'stop after this long', whole, 24 * 60)
@@ -38,9 +41,10 @@ const flags = program
 
 if (flags.break) process.exit((await breakGuards(flags.break === true ? Object.keys(GUARDS) : flags.break)) ? 0 : 1);
 
-const isWhole = flags.point === undefined && flags.count === undefined && flags.rescues === undefined;
+const isWhole = [flags.point, flags.count, flags.rescues, flags.failovers].every((flag) => flag === undefined);
 const [points, count] = isWhole ? [['*'], HISTORIES] : [flags.point ?? [], flags.count ?? 0];
 const rescues = isWhole ? RESCUES : (flags.rescues ?? 0);
+const failovers = isWhole ? FAILOVERS : (flags.failovers ?? 0);
 const shards = flags.trace ? 1 : Math.ceil(flags.workers / flags.cloud.length);
 
 function print({ message, replay }: Failure): void {
@@ -53,7 +57,7 @@ await withWorker([], async (bundle) => {
   const until = Date.now() + flags.minutes * 60_000;
   const ran = await Promise.all(
     flags.cloud.map(async (cloud: string) => {
-      const job = { cloud, points, seed, count, rescues, bail, until, trace, stride: shards };
+      const job = { cloud, points, seed, count, rescues, failovers, bail, until, trace, stride: shards };
       const tallies = await limit.map(Array.from({ length: shards }), (_, offset) =>
         runJob(bundle, { ...job, offset }, print),
       );

@@ -4,9 +4,12 @@ import https from 'node:https';
 import { syncBuiltinESMExports } from 'node:module';
 import { Readable } from 'node:stream';
 import type { Reply, Request } from '../sandbox/router.js';
-import { execute, parseBody, serversByPort } from '../sandbox/server.js';
+import { execute, parseBody, type ServerOptions, serversByPort } from '../sandbox/server.js';
 import { isWrite } from '../support/aws/actions.js';
 import { simulation } from './simulation.js';
+
+/** By `host:port`, the servers that stand in for a Node's own. No socket is opened to them either. */
+export const serversByHost = new Map<string, ServerOptions>();
 
 /** Hands each HTTP request straight to its simulator. The product's clients and the SDKs above it are the real ones. */
 export function bypassSockets(): void {
@@ -36,7 +39,7 @@ class Outgoing extends EventEmitter {
 
   end(payload: string | Buffer = ''): void {
     const { url, options } = this;
-    const server = url.hostname === '127.0.0.1' ? serversByPort.get(Number(url.port)) : undefined;
+    const server = url.hostname === '127.0.0.1' ? serversByPort.get(Number(url.port)) : serversByHost.get(url.host);
     if (!server) throw new Error(`No simulator is at ${url.host}`);
     const { service } = server;
     const { method } = options;

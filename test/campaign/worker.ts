@@ -3,6 +3,8 @@ import { rmSync } from 'node:fs';
 import { Chance, seedIds } from './chance.js';
 import type { Restore } from './checkpoint.js';
 import { Cluster } from './cluster.js';
+import { FAILOVER_STORIES } from './failover/stories.js';
+import { Failovers } from './failover/trials.js';
 import { Histories } from './histories.js';
 import { Violation } from './invariants.js';
 import { FaultPoints, type Point } from './points.js';
@@ -21,6 +23,8 @@ export interface Job {
   count: number;
   /** How many histories of dead and hung Nodes. */
   rescues: number;
+  /** How many histories of the API address. */
+  failovers: number;
   /** It takes every `stride`th trial, from `offset` on. */
   stride: number;
   offset: number;
@@ -90,6 +94,7 @@ async function trialsOf(job: Job, cluster: Cluster, attempt: Attempt): Promise<T
     });
   }
   trials.push(...(await rescueTrialsOf(job, cluster, base, attempt)));
+  trials.push(...(await failoverTrialsOf(job, cluster, base, attempt)));
   if (job.count === 0) return trials;
   await attempt('--count 1', async () => {
     const histories = await Histories.on(cluster, base);
@@ -114,6 +119,24 @@ async function rescueTrialsOf(job: Job, cluster: Cluster, base: Restore, attempt
   }
   for (let seed = job.seed; seed < job.seed + job.rescues; seed++)
     trials.push({ kind: 'histories', replay: `--seed ${seed} --rescues 1`, run: () => rescues.tryHistory(seed) });
+  return trials;
+}
+
+async function failoverTrialsOf(job: Job, cluster: Cluster, base: Restore, attempt: Attempt): Promise<Trial[]> {
+  const trials: Trial[] = [];
+  const stories = Object.entries(FAILOVER_STORIES).filter(([name]) => patternsFor(job, name).length > 0);
+  const failovers = stories.length + job.failovers > 0 && (await Failovers.on(cluster, base));
+  if (!failovers) return trials;
+  for (const [name, story] of stories) {
+    await attempt(`--point ${name}`, async () => {
+      for (const point of named(await failovers.pointsOf(story), patternsFor(job, name))) {
+        const replay = `--point ${name}:${point.call}:${point.effect}`;
+        trials.push({ kind: 'points', replay, run: () => failovers.try(story, point) });
+      }
+    });
+  }
+  for (let seed = job.seed; seed < job.seed + job.failovers; seed++)
+    trials.push({ kind: 'histories', replay: `--seed ${seed} --failovers 1`, run: () => failovers.tryHistory(seed) });
   return trials;
 }
 

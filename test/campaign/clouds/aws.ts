@@ -1,6 +1,7 @@
 import type { Rule } from '../../sandbox/aws/account.js';
 import type { SandboxRig } from '../../sandbox/rig.js';
 import { awsPower } from '../../support/aws/power.js';
+import { awsAddresses } from '../../support/aws/public-addresses.js';
 import { annotations, AwsWorld } from '../../support/aws/world.js';
 import type { Door, Machine, Testbed } from './testbed.js';
 
@@ -39,6 +40,7 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
       return { name, destroy: () => world.user.ec2.terminateInstances({ InstanceIds: [id] }), power: powerOf(id) };
     },
     grantPowerRights: () => awsPower(aws),
+    failover: () => ({ addresses: awsAddresses(aws, world.user), hasPrecondition: false }),
     manifest: async ({ internal, variant }) => ({
       annotations: annotations({ internal: internal ? 'true' : null, type: variant ? 'nlb' : null }),
     }),

@@ -1,4 +1,5 @@
 import type { SandboxRig } from '../../sandbox/rig.js';
+import { openStackAddresses } from '../../support/openstack/public-addresses.js';
 import { OpenStackWorld } from '../../support/openstack/world.js';
 import { type Door, EVERYONE, localPolicy, type Machine, type Testbed } from './testbed.js';
 
@@ -29,6 +30,7 @@ export async function start(rig: SandboxRig): Promise<Testbed> {
     world,
     state: [openstack.state],
     changesScheme: true,
+    failover: () => ({ addresses: openStackAddresses(world), hasPrecondition: true }),
     async boot(label) {
       const { id, name } = await world.bootServer(label);
       return {

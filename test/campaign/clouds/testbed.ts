@@ -1,4 +1,5 @@
 import type { SandboxRig } from '../../sandbox/rig.js';
+import type { SimulatedAddresses } from '../../support/public-addresses.js';
 import type { World } from '../../support/world.js';
 
 export const EVERYONE = '0.0.0.0/0';
@@ -53,6 +54,8 @@ export interface Testbed {
   /** Has the next command configured for the twin cluster, or for this one again. */
   actAsTwin?(isTwin: boolean): unknown;
   grantPowerRights?(): unknown;
+  /** Where `api-failover` runs. It grants the rights for that. */
+  failover?(): { addresses: SimulatedAddresses; hasPrecondition: boolean };
   boot(label: string): Promise<Machine>;
   manifest(shape: ServiceShape): Promise<{ annotations: Record<string, string | null> } & Record<string, unknown>>;
   /** Each resource, and each entry of a shared one. The key of a container that clusters share starts with `shared`. */
