@@ -101,8 +101,8 @@ export async function startStage(clock: SkippingClock) {
     aws,
     start,
     deliver,
-    async add(world: World) {
-      const argv = ['cluster', 'add', world.clusterName, '--stage', STAGE, '--mode', 'sole'];
+    async add(world: World, ...flags: string[]) {
+      const argv = ['cluster', 'add', world.clusterName, '--stage', STAGE, '--mode', 'sole', ...flags];
       const { code, stderr } = await world.cli([...argv, ...world.clusterFlags], {
         env: { OUTRIGGER_WEBHOOK_TOKEN: TOKEN },
       });

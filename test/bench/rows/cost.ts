@@ -22,11 +22,12 @@ const PRICE = {
   dashboard: 3,
 };
 const MINUTES_PER_MONTH = 730 * 60;
-const [WARM_UP_MINUTES, MINUTES] = [20, 20];
+export const [WARM_UP_MINUTES, MINUTES] = [20, 20];
 /** Lambda's own lines for each invocation. */
 const PLATFORM_LOG_BYTES = 350;
 /** Lambda keeps up to five long polls of 20 s open on a queue. */
 const POLLS_PER_MINUTE = 15;
+const monthly = (amount: number) => (amount * MINUTES_PER_MONTH) / MINUTES;
 const dollars = (amount: number) => `$${amount.toFixed(2)}`;
 
 /** Runs the schedule through the `sweep` and `reconcile` bundles, and prices what they use. */
@@ -57,27 +58,10 @@ export async function cost(): Promise<Result[]> {
   const { calls, secretReads } = await run(MINUTES);
   insist(await stage.hasReadInFull([world.clusterName], since), 'the cluster is settled, and read in full');
 
-  const monthly = (amount: number) => (amount * MINUTES_PER_MONTH) / MINUTES;
-  function billOf(name: keyof typeof functions, waitMs: number) {
-    const { used, lambda } = functions[name];
-    const memoryMb = memoryMbOf(name);
-    // Calls are priced as if none overlapped.
-    const ms = onLambdaMs(name, used.cpuMs) + used.stageCalls * LATENCY_MS.stage + waitMs;
-    note(
-      `${name} in ${MINUTES} min: ${JSON.stringify({ ...used, cpuMs: Math.round(used.cpuMs), billedMs: Math.round(ms) })}`,
-    );
-    return {
-      Lambda: monthly((ms / 1000) * (memoryMb / 1024) * PRICE.gbSecond + used.invocations * PRICE.invocation),
-      DynamoDB: monthly(used.readUnits * PRICE.readUnit + used.writeUnits * PRICE.writeUnit),
-      // A hint is also received and deleted.
-      SQS: monthly((used.sends + (name === 'reconcile' ? 2 * used.invocations : 0)) * PRICE.sqsRequest),
-      Logs: monthly((lambda.logBytes + used.invocations * PLATFORM_LOG_BYTES) * PRICE.logByte),
-    };
-  }
   note(`${calls} calls to the API server and the cloud`);
   const secret = PRICE.secret + monthly(secretReads * PRICE.secretRead);
-  const sweep = billOf('sweep', 0);
-  const own = billOf('reconcile', calls * LATENCY_MS.other);
+  const sweep = billOf('sweep', functions.sweep, 0);
+  const own = billOf('reconcile', functions.reconcile, calls * LATENCY_MS.other);
   // The sweep's reads and hints grow with the fleet, so they count as the cluster's.
   const cluster = {
     ...own,
@@ -102,7 +86,24 @@ export async function cost(): Promise<Result[]> {
   ];
 }
 
-function itemized(bill: Record<string, number>): string {
+/** For a month, from what a function used in `MINUTES`. */
+export function billOf(name: string, { used, lambda }: Awaited<ReturnType<typeof metered>>, waitMs: number) {
+  const memoryMb = memoryMbOf(name);
+  // Calls are priced as if none overlapped.
+  const ms = onLambdaMs(name, used.cpuMs) + used.stageCalls * LATENCY_MS.stage + waitMs;
+  note(
+    `${name} in ${MINUTES} min: ${JSON.stringify({ ...used, cpuMs: Math.round(used.cpuMs), billedMs: Math.round(ms) })}`,
+  );
+  return {
+    Lambda: monthly((ms / 1000) * (memoryMb / 1024) * PRICE.gbSecond + used.invocations * PRICE.invocation),
+    DynamoDB: monthly(used.readUnits * PRICE.readUnit + used.writeUnits * PRICE.writeUnit),
+    // A hint is also received and deleted.
+    SQS: monthly((used.sends + (name === 'reconcile' ? 2 * used.invocations : 0)) * PRICE.sqsRequest),
+    Logs: monthly((lambda.logBytes + used.invocations * PLATFORM_LOG_BYTES) * PRICE.logByte),
+  };
+}
+
+export function itemized(bill: Record<string, number>): string {
   const items = Object.entries(bill).map(([name, amount]) => `${name} ${dollars(amount)}`);
   return `${dollars(sum(Object.values(bill)))}: ${items.join(', ')}`;
 }
@@ -120,7 +121,7 @@ function monitoring() {
 }
 
 /** A function whose calls to the table and the queue are counted on their way. dynalite reckons the units. */
-async function metered({ aws, start }: Stage, name: string) {
+export async function metered({ aws, start }: Stage, name: string) {
   const nothing = { invocations: 0, cpuMs: 0, stageCalls: 0, readUnits: 0, writeUnits: 0, sends: 0 };
   const used = { ...nothing };
   const api = new ApiClient();

@@ -14,4 +14,5 @@ export const ROWS: Record<string, () => Promise<Result[]>> = {
   fleet: async () => (await import('./fleet.js')).fleet(),
   sweep: async () => (await import('./sweep.js')).sweep(),
   cost: async () => (await import('./cost.js')).cost(),
+  'failover-cost': async () => (await import('./failover-cost.js')).failoverCost(),
 };
