@@ -59,6 +59,19 @@ test.each([
   300_000,
 );
 
+test('a slice of the failover campaign is clean', async () => {
+  const points = [
+    'failover-target-dies-later:Associate:land-late',
+    'failover-twice-watched:Associate:die-after',
+    'failover-hold-down',
+    'failover-quorum-returns',
+  ];
+  const { code, stdout, stderr } = await campaign('--cloud', 'aws', '--failovers', '3', '--point', ...points);
+
+  expect(stdout + stderr).toMatch(/^aws: ([1-9]\d*) of \1 fault points, 3 of 3 histories, 0 failures, \d+ s of CPU\n$/);
+  expect(code).toBe(0);
+}, 300_000);
+
 test('the campaign catches a broken guard', async () => {
   expect(await campaign('--break', 'unknown-is-not-absent')).toMatchObject({
     code: 0,

@@ -3,6 +3,7 @@ import { MINUTE, SECOND } from '../../lib/model/clock.js';
 import { closing } from '../support/closing.js';
 import { API_PORT, controlPlaneOn } from '../support/control-plane.js';
 import { deploy } from '../support/deploy.js';
+import type { sandboxWorld } from '../support/openstack/start.js';
 import { simulateCloud } from '../support/stories.js';
 
 const PROBING = ['--api-probe-port', String(API_PORT)];
@@ -99,6 +100,24 @@ test('a member that the cloud refuses is passed over', async () => {
   await a.setPower('off');
   await deployment.runFor(11 * SECOND);
   expect(holder()).toBe(c);
+});
+
+test.each([
+  ['its own port, it moves', true],
+  ["someone else's port, it stays", false],
+])('when a holder is gone and the address is on %s', async (_, isOwn) => {
+  const { world, ip, a, b, holder, deployment } = await deployedOn('openstack');
+  const { openstack, tenant } = world as Awaited<ReturnType<typeof sandboxWorld>>;
+  // As if its port had been created apart from it.
+  openstack.state.servers.get(openstack.tenant.projectId, a.id).ownPortIds.length = 0;
+  await a.destroy();
+  if (!isOwn) {
+    const { port } = await tenant.neutron('POST', '/ports', { port: { network_id: openstack.ids.network } });
+    const { floatingips } = await tenant.neutron('GET', `/floatingips?floating_ip_address=${ip}`);
+    await tenant.neutron('PUT', `/floatingips/${floatingips[0].id}`, { floatingip: { port_id: port.id } });
+  }
+  await deployment.runFor(25 * SECOND);
+  expect(holder()).toBe(isOwn ? b : undefined);
 });
 
 type Deployed = Awaited<ReturnType<typeof deployedOn>>;

@@ -17,6 +17,7 @@ import {
   type MemberState,
   type MoveOperation,
   type ObservedFailover,
+  placeOf,
 } from './observed.js';
 import { planFailover } from './plan.js';
 import { readMembers, type Sources } from './readings.js';
@@ -37,6 +38,7 @@ export class FailoverController implements Controller<ObservedFailover, MoveOper
   readonly #refusals = new Map<string, string>();
   #members: Member[] = [];
   #holder: Member | undefined;
+  #holdersPort: string | undefined;
   #observedAt = -Infinity;
 
   constructor(reader: Reader, settings: FailoverSettings) {
@@ -77,17 +79,29 @@ export class FailoverController implements Controller<ObservedFailover, MoveOper
   async observe(): Promise<ObservedFailover> {
     const [reader, { settings }, members] = [this.#reader, this.#sources, this.#members];
     const { clock, isOffline } = reader;
-    const [remembered, address] = await Promise.all([this.#recall(), this.#readAddress()]);
+    const remembered = await this.#recall();
     const { memory } = remembered;
+    this.#holdersPort = memory.attachedTo;
+    const { address, attachedTo } = await this.#readAddress();
     const holder = (this.#holder = holderAmong({ address, members, memory }));
     const startedAt = clock.now();
-    const isInOurCare = holder !== undefined || address.state === 'free';
+    const isInOurCare = holder !== undefined || address.state === 'free' || address.state === 'other';
     const states = isInOurCare ? await this.#readStates(holder, memory.holder) : [];
     const isSilent = states.some(({ member, probe }) => member === holder && probe?.state === 'silent');
     const answersThroughAddress = isSilent && !isOffline && (await reader.api.leadsTo(settings.apiAddress));
     const outdatedNodes = holder && !isOffline ? await this.#readOutdatedNodes(holder, memory) : [];
     const now = (this.#observedAt = clock.now());
-    const seen = { address, members, states, answersThroughAddress, outdatedNodes, isOffline, startedAt, now };
+    const seen = {
+      address,
+      attachedTo,
+      members,
+      states,
+      answersThroughAddress,
+      outdatedNodes,
+      isOffline,
+      startedAt,
+      now,
+    };
     return { owner: this.#ref, settings, ...remembered, ...seen };
   }
 
@@ -100,7 +114,7 @@ export class FailoverController implements Controller<ObservedFailover, MoveOper
     const isFresh = this.#reader.clock.now() - this.#observedAt < PLAN_LASTS_MS;
     const [address, [slot]] = await Promise.all([addresses.find(settings.apiAddress), addresses.slots([to])]);
     if (slot?.state === 'unknown') throw slot.error;
-    const isAsPlanned = address !== undefined && isDeepStrictEqual(address.holder, from);
+    const isAsPlanned = address !== undefined && isDeepStrictEqual(placeOf(address, this.#holdersPort), from);
     if (!isFresh || !isAsPlanned || slot?.state !== 'free' || slot.replaces !== undefined)
       throw new RequestError('The address or its target changed just before the move.', { kind: 'conflict' });
     try {
@@ -121,12 +135,16 @@ export class FailoverController implements Controller<ObservedFailover, MoveOper
     return { memory, resumed: toResume(memory) && (await this.#reader.records<Resumed>(KEYS.resumed).get()) };
   }
 
-  async #readAddress(): Promise<ObservedFailover['address']> {
+  async #readAddress(): Promise<Pick<ObservedFailover, 'address' | 'attachedTo'>> {
     const { addresses, settings } = this.#sources;
     try {
-      return (await addresses.find(settings.apiAddress))?.holder ?? { state: 'missing' };
+      const found = await addresses.find(settings.apiAddress);
+      return {
+        address: found ? placeOf(found, this.#holdersPort) : { state: 'missing' },
+        attachedTo: found?.attachedTo,
+      };
     } catch (error) {
-      return { state: 'unknown', error };
+      return { address: { state: 'unknown', error } };
     }
   }
 

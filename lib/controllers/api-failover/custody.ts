@@ -45,6 +45,9 @@ export function custodyOf(observed: ObservedFailover): Custody {
 
   const requests = memory.requests.filter(({ at }) => isWithin(REQUEST_LASTS_MS, at, now));
   if (address.state === 'free') return { memory };
+  // While Nova deletes a server, its port has the address and no server. That is nobody's move.
+  if (address.state === 'other' && stateOf(observed, former)?.power.state !== 'on')
+    return { memory, condition: notOurs(observed) };
   if (!holder) return stopped(observed, memory);
   if (holder.instance === former.instance) return { memory: { ...memory, holder, requests } };
   const cause = ownMove(memory, holder) ?? peersMove(observed, former, holder);

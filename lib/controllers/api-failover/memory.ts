@@ -42,6 +42,8 @@ export interface Memory {
   of: string;
   /** It outlasts its Node, which is often deleted before its machine. */
   holder?: Member;
+  /** The holder's port or interface. */
+  attachedTo?: string;
   requests: MoveRequest[];
   moves: Move[];
   /** When someone else was seen to have moved the address. */

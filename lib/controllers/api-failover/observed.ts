@@ -3,7 +3,7 @@ import type { Node, ObjectRef } from '../../model/objects.js';
 import type { Condition } from '../../model/plan.js';
 import type { Readiness } from '../../model/ports.js';
 import type { PowerReading } from '../../model/power.js';
-import type { AddressHolder, AddressSlot } from '../../model/public-addresses.js';
+import type { AddressHolder, AddressSlot, PublicAddress } from '../../model/public-addresses.js';
 import type { FailoverSettings } from './definition.js';
 import type { Member } from './members.js';
 import type { Memory, Resumed } from './memory.js';
@@ -28,6 +28,7 @@ export interface ObservedFailover {
   resumed?: Resumed;
   members: Member[];
   address: AddressHolder | { state: 'missing' } | { state: 'unknown'; error: unknown };
+  attachedTo?: string;
   /** Of the holder alone while it is well and the same as before. Otherwise of every member, and the former holder. */
   states: MemberState[];
   /** The holder does not answer on its own address, but has just answered on the shared one. */
@@ -60,6 +61,13 @@ export function isDown({ state }: PowerReading): boolean {
 
 export function isWell({ power, probe }: MemberState): boolean {
   return power.state === 'on' && (probe === undefined || probe.state === 'ready');
+}
+
+/** The holder's own port may outlive its machine. The address is then as good as free. */
+export function placeOf({ holder, attachedTo }: PublicAddress, holdersPort: string | undefined): AddressHolder {
+  const isLeftBehind =
+    holder.state === 'other' && holder.isVacant && holdersPort !== undefined && attachedTo === holdersPort;
+  return isLeftBehind ? { state: 'free' } : holder;
 }
 
 /** The member that the address is attached to. */

@@ -27,7 +27,7 @@ interface Decision {
 
 export function planFailover(observed: ObservedFailover): Plan<MoveOperation> {
   const { condition, move, ...decision } = decide(observed);
-  const memory = withRecentMoves(decision.memory, observed);
+  const memory = withRecentMoves(withPort(decision.memory, observed), observed);
   const isSame = JSON.stringify(memory) === JSON.stringify(observed.memory);
   return {
     changes: move ? [move] : nodeUpdates(observed),
@@ -108,6 +108,12 @@ function moveFrom(
       operation: { from: address, to },
     },
   };
+}
+
+function withPort(memory: Memory, { address, attachedTo }: ObservedFailover): Memory {
+  return address.state === 'instance' && address.instance === memory.holder?.instance
+    ? { ...memory, attachedTo }
+    : memory;
 }
 
 /** A move is kept until the API server has been back for an hour, so that it gets its Event however late that is. */

@@ -5,7 +5,9 @@ const AS_OFTEN = 'the address moves only as often as it must';
 
 export const FAILOVER_GUARDS: Record<string, Guard> = {
   'failover-last-look': {
-    alterations: [[`${FAILOVER}/controller.ts`, 'isDeepStrictEqual(address.holder, from)', 'true']],
+    alterations: [
+      [`${FAILOVER}/controller.ts`, 'isDeepStrictEqual(placeOf(address, this.#holdersPort), from)', 'true'],
+    ],
     cloud: 'openstack',
     points: ['failover-stranger-between'],
     promise: 'the address is never taken from a stranger',
