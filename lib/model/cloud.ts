@@ -15,6 +15,7 @@ import type { Permit } from './permit.js';
 import type { CloudChange, OwnedEntries, Event, Notes, Outcome } from './plan.js';
 import type { PolicyRule } from './ports.js';
 import type { PowerControl, PowerStates } from './power.js';
+import type { PublicAddresses } from './public-addresses.js';
 import type { Discovery } from './discovery.js';
 
 /** What a cloud implements. `observe` only reads, `plan` is pure, and `apply` makes one write. */
@@ -123,6 +124,8 @@ export const NOTHING_RELATED: RelatedObjects = { concerning: () => [] };
 
 export interface LoadBalancerRequest<Item = PlannedService> {
   clusterUid: string;
+  /** It is the user's, even if it was made for a Service. */
+  apiAddress?: string;
   /** The Services to plan for. In a cleanup, they may be gone. */
   targets: ServiceTarget<Item>[];
   /** Every Service of the cluster, for what they share. */
@@ -262,6 +265,7 @@ export const CAPABILITIES = {
   notices: 'advance notice of a shutdown that can be read from outside the machine',
   powerControl: 'power control',
   powerStates: 'power states',
+  publicAddresses: 'public addresses for Nodes',
   routes: 'Pod routes',
 } as const;
 
@@ -284,6 +288,7 @@ export interface Cloud {
   powerStates?: PowerStates;
   /** Only `fencing` uses it, so only that needs the rights for it. */
   powerControl?: PowerControl;
+  publicAddresses?: PublicAddresses;
   /** Missing when the cloud or its configuration has no Pod routes. */
   routes?: Routes;
   discovery: Discovery;

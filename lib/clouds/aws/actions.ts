@@ -6,6 +6,7 @@ import type { AUTO_SCALING_COMMANDS } from './auto-scaling.js';
 
 /** Every call that we make, but for Auto Scaling's. Naming each one lets the bundler drop the rest of the SDK. */
 export const COMMANDS = {
+  'ec2:AssociateAddress': ec2.AssociateAddressCommand,
   'ec2:AuthorizeSecurityGroupIngress': ec2.AuthorizeSecurityGroupIngressCommand,
   'ec2:CreateRoute': ec2.CreateRouteCommand,
   'ec2:CreateSecurityGroup': ec2.CreateSecurityGroupCommand,
@@ -13,6 +14,7 @@ export const COMMANDS = {
   'ec2:DeleteRoute': ec2.DeleteRouteCommand,
   'ec2:DeleteSecurityGroup': ec2.DeleteSecurityGroupCommand,
   'ec2:DeleteTags': ec2.DeleteTagsCommand,
+  'ec2:DescribeAddresses': ec2.DescribeAddressesCommand,
   'ec2:DescribeAvailabilityZones': ec2.DescribeAvailabilityZonesCommand,
   'ec2:DescribeInstances': ec2.DescribeInstancesCommand,
   'ec2:DescribeInstanceStatus': ec2.DescribeInstanceStatusCommand,
@@ -23,6 +25,7 @@ export const COMMANDS = {
   'ec2:DescribeSpotInstanceRequests': ec2.DescribeSpotInstanceRequestsCommand,
   'ec2:DescribeSubnets': ec2.DescribeSubnetsCommand,
   'ec2:DescribeVpcs': ec2.DescribeVpcsCommand,
+  'ec2:DisassociateAddress': ec2.DisassociateAddressCommand,
   'ec2:GetSecurityGroupsForVpc': ec2.GetSecurityGroupsForVpcCommand,
   'ec2:ModifyInstanceAttribute': ec2.ModifyInstanceAttributeCommand,
   'ec2:ModifyNetworkInterfaceAttribute': ec2.ModifyNetworkInterfaceAttributeCommand,
