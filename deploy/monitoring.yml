@@ -81,6 +81,15 @@ Resources:
       MetricName: HeldRescues
       Threshold: 1
 
+  HeldAddressAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      <<: *gauge
+      AlarmName: outrigger-${sls:stage}-held-address
+      AlarmDescription: The API address or an address pool needs a person. See docs/alarms.md#held-address
+      MetricName: HeldAddresses
+      Threshold: 1
+
   DeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -104,6 +113,7 @@ Resources:
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-dead-letters",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-held-deletion",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-held-rescue",
+            "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-held-address",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-degraded-cluster",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-pending-service",
             "arn:${AWS::Partition}:cloudwatch:${AWS::Region}:${AWS::AccountId}:alarm:outrigger-${sls:stage}-falling-behind",

@@ -19,6 +19,7 @@ const AWAITS_A_PERSON = new Set([
 
 /** The controllers that take a Node's Pods away. Each Node that one of them has not settled is an incident. */
 const RESCUERS = ['out-of-service', 'fencing', 'drain'];
+const ADDRESS_KEEPERS = ['api-failover', 'address-pools'];
 
 /** What is watched, and the value from which it is an alarm. deploy/monitoring.yml has the same thresholds. */
 export const GAUGES = {
@@ -29,6 +30,7 @@ export const GAUGES = {
   UndoneWorkSeconds: { alarmAt: (15 * MINUTE) / SECOND, help: 'How long work has waited for the holder of the Lease' },
   UnservedChangeSeconds: { alarmAt: (5 * MINUTE) / SECOND, help: 'How long the oldest change has waited for its turn' },
   HeldRescues: { alarmAt: 1, help: 'Steps of a rescue, a fencing or a drain that need a person' },
+  HeldAddresses: { alarmAt: 1, help: "The API address and the pools' Nodes that need a person" },
   OutOfServiceNodes: { help: 'Nodes that the out-of-service controller is at work on' },
   FencingNodes: { help: 'Nodes that the fencing controller is at work on' },
   DrainingNodes: { help: 'Nodes that the drain controller is at work on' },
@@ -60,6 +62,8 @@ export function fleetHealth(store: Store, clusters: FleetMember[], now: number):
       tallies.filter(matches).reduce((sum, tally) => sum + tally.count, 0);
     const forAPerson = (matches: (tally: Tally) => boolean): number =>
       standing?.state === 'observing' ? 0 : count(matches);
+    const stuckIn = (ids: string[]): number =>
+      forAPerson(({ controller, state }) => ids.includes(controller) && (state === 'held' || state === 'failed'));
     const incidentsOf = (id: string): number =>
       count(({ controller, state }) => controller === id && state !== 'deferred');
     const isOurJob = standing?.state === 'acting';
@@ -75,9 +79,8 @@ export function fleetHealth(store: Store, clusters: FleetMember[], now: number):
           : 0,
         UndoneWorkSeconds: standing?.state === 'standing-by' ? oldest(({ state }) => state === 'deferred') : 0,
         UnservedChangeSeconds: age(unservedSince),
-        HeldRescues: forAPerson(
-          ({ controller, state }) => RESCUERS.includes(controller) && (state === 'held' || state === 'failed'),
-        ),
+        HeldRescues: stuckIn(RESCUERS),
+        HeldAddresses: stuckIn(ADDRESS_KEEPERS),
         OutOfServiceNodes: incidentsOf('out-of-service'),
         FencingNodes: incidentsOf('fencing'),
         DrainingNodes: incidentsOf('drain'),

@@ -22,3 +22,17 @@ test('a fencing in progress is counted, and raises the alarm only once the hyper
   await deployment.runFor(6 * MINUTE);
   expect(deployment.metrics.HeldRescues).toBeGreaterThan(0);
 });
+
+test('an empty address pool raises the alarm until it has an address', async () => {
+  const { cloud, world, kubectl, joinNode } = await simulateCloud('openstack');
+  closing(world);
+  const { name } = await joinNode('a');
+  await kubectl.patchNode(name, { metadata: { labels: { 'outrigger/address-pool': 'egress' } } });
+  const deployment = await deploy(world, '--controllers', '*,address-pools');
+  await deployment.runFor(2 * MINUTE);
+  expect(deployment.metrics).toMatchObject({ HeldAddresses: 1, HeldRescues: 0 });
+
+  await cloud.addresses!.allocate('egress');
+  await deployment.runFor(3 * MINUTE);
+  expect(deployment.metrics).toMatchObject({ HeldAddresses: 0 });
+});
