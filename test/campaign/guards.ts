@@ -1,5 +1,6 @@
 import { FAILOVER_GUARDS } from './failover/guards.js';
 import type { Alteration } from './launch.js';
+import { POOL_GUARDS } from './pools/guards.js';
 
 export interface Guard {
   /** What breaks it. Where a second guard would make up for the first, both are broken. */
@@ -20,6 +21,7 @@ const FENCING = 'lib/controllers/fencing';
 const OPENSTACK = 'lib/clouds/openstack/load-balancers/plan';
 
 export const GUARDS: Record<string, Guard> = {
+  ...POOL_GUARDS,
   ...FAILOVER_GUARDS,
   'ledger-first-create': {
     alterations: [[DECIDE, 'if (!once || !earlier) return', 'if (true) return']],

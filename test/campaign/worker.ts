@@ -8,6 +8,9 @@ import { Failovers } from './failover/trials.js';
 import { Histories } from './histories.js';
 import { Violation } from './invariants.js';
 import { FaultPoints, type Point } from './points.js';
+import { prepare } from './pools/ground.js';
+import { POOL_STORIES } from './pools/stories.js';
+import * as pools from './pools/trials.js';
 import { STORIES } from './rescue/stories.js';
 import { Rescues } from './rescue/trials.js';
 import { Run } from './run.js';
@@ -25,6 +28,8 @@ export interface Job {
   rescues: number;
   /** How many histories of the API address. */
   failovers: number;
+  /** How many histories of an address pool. */
+  pools?: number;
   /** It takes every `stride`th trial, from `offset` on. */
   stride: number;
   offset: number;
@@ -95,6 +100,7 @@ async function trialsOf(job: Job, cluster: Cluster, attempt: Attempt): Promise<T
   }
   trials.push(...(await rescueTrialsOf(job, cluster, base, attempt)));
   trials.push(...(await failoverTrialsOf(job, cluster, base, attempt)));
+  trials.push(...(await poolTrialsOf(job, cluster, base, attempt)));
   if (job.count === 0) return trials;
   await attempt('--count 1', async () => {
     const histories = await Histories.on(cluster, base);
@@ -137,6 +143,24 @@ async function failoverTrialsOf(job: Job, cluster: Cluster, base: Restore, attem
   }
   for (let seed = job.seed; seed < job.seed + job.failovers; seed++)
     trials.push({ kind: 'histories', replay: `--seed ${seed} --failovers 1`, run: () => failovers.tryHistory(seed) });
+  return trials;
+}
+
+async function poolTrialsOf(job: Job, cluster: Cluster, base: Restore, attempt: Attempt): Promise<Trial[]> {
+  const trials: Trial[] = [];
+  const stories = Object.entries(POOL_STORIES).filter(([name]) => patternsFor(job, name).length > 0);
+  if (stories.length === 0 && !job.pools) return trials;
+  const ground = await prepare(job.cloud, cluster, base);
+  for (const [name, story] of stories) {
+    await attempt(`--point ${name}`, async () => {
+      for (const point of named(await pools.pointsOf(ground, story), patternsFor(job, name))) {
+        const replay = `--point ${name}:${point.call}:${point.effect}`;
+        trials.push({ kind: 'points', replay, run: () => pools.tryPoint(ground, story, point) });
+      }
+    });
+  }
+  for (let seed = job.seed; seed < job.seed + (job.pools ?? 0); seed++)
+    trials.push({ kind: 'histories', replay: `--seed ${seed} --pools 1`, run: () => pools.tryHistory(ground, seed) });
   return trials;
 }
 

@@ -10,6 +10,7 @@ import { isIn, isInitialized, isNodeIp, placed, type PlacedNode, type Survey } f
 export const KIND = 'public address';
 /** For this long after an address is attached, a read may still show it where it was. */
 const LAG_MS = MINUTE;
+const DEPARTURE: Claim = { entryKey: 'left', kind: KIND, id: 'none' };
 
 /** It names the instance, which must be known after its Node is gone. */
 export function keyOf({ ip }: PublicAddress, instance: string): string {
@@ -18,6 +19,12 @@ export function keyOf({ ip }: PublicAddress, instance: string): string {
 
 export function claimOf(address: PublicAddress, instance: string): Claim {
   return { entryKey: keyOf(address, instance), kind: KIND, id: address.attachedTo ?? instance };
+}
+
+/** Keeps a Node that has just lost its address in our care, so that the node controller does not put it back. */
+export function departure({ owned }: Pick<Owner, 'owned'>, isNow: boolean, now: number): Claim[] {
+  const since = owned[DEPARTURE.entryKey]?.at;
+  return (since === undefined ? isNow : Math.abs(now - since) < LAG_MS) ? [DEPARTURE] : [];
 }
 
 function entriesFor({ owned }: Owner, { ip }: PublicAddress): { instance: string; entry: OwnedEntry }[] {

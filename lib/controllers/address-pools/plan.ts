@@ -4,7 +4,7 @@ import { type Change, type CloudChange, createdOnce, type Event, type Outcome, t
 import type { PublicAddress } from '../../model/public-addresses.js';
 import { hasTaint } from '../shared/nodes.js';
 import { AWAITING_TAINT } from './definition.js';
-import { claimOf, heldBy, holdersOf, isOwedBackBy, keyOf, reservationOf } from './holdings.js';
+import { claimOf, departure, heldBy, holdersOf, isOwedBackBy, keyOf, reservationOf } from './holdings.js';
 import { isIn, isNodeIp, type ObservedPools, placed, type PlacedNode, poolOf } from './observed.js';
 import { detach, externalIpsOf, type Operation, reattach, show, untaint } from './steps.js';
 import { POOL_FAILED, supply, waiting } from './supply.js';
@@ -84,7 +84,8 @@ function planNode(each: PlacedNode, state: ObjectState, observed: ObservedPools,
   }
 
   const lost = shown.filter((address) => !held.includes(address)).map(({ ip }) => ip);
-  if (poolOf(node) === undefined) return { changes: show(node, { drop: lost }) };
+  if (poolOf(node) === undefined)
+    return { changes: show(node, { drop: lost }), claims: departure(state, lost.length > 0, observed.now) };
   const warnings = warningsOf(node, observed);
   const own = held.filter((address) => isIn(address, node));
   const [address] = own;

@@ -20,7 +20,7 @@ import { addressesDisagreeWithAnnotation } from './addresses.js';
 import { KUBELET_LEASES } from './definition.js';
 import { labelsBehindLegacy } from './labels.js';
 import { type ObservedNode, type ObservedNodes, planNodes, SYNC_FAILED } from './plan.js';
-import { withLaggingMarked } from './pool-addresses.js';
+import { withLaggingMarked } from './moved-addresses.js';
 
 const CONCURRENT_LEASE_READS = 16;
 

@@ -190,9 +190,9 @@ function admitInterface(state: State, doc: Doc, old: Doc): void {
     const publicIp = resolve(state, properties.publicIPAddress, id);
     const user = userOfPublicIp(state, publicIp.id);
     demand(!user || lower(user.id) === lower(id), 'PublicIPAddressInUse', `${publicIp.id} is in use by ${user?.id}.`);
-    const zone = state.get(doc.properties.virtualMachine?.id)?.zones?.[0];
+    const machine = state.get(doc.properties.virtualMachine?.id);
     demand(
-      publicIp.zones?.length !== 1 || publicIp.zones[0] === zone,
+      !machine || publicIp.zones?.length !== 1 || publicIp.zones[0] === machine.zones?.[0],
       'ComputeResourceZoneConstraintDoesNotMatchPublicIPAddressZoneConstraint',
       `${publicIp.id} is in another zone.`,
     );
