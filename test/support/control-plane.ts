@@ -73,7 +73,8 @@ export async function controlPlaneOn(name: 'aws' | 'openstack', count = 3) {
     client.on('data', (data) => (portOf(host) === port ? server.write(data) : network.isSilent || client.destroy()));
     server.pipe(client);
   });
-  closing({ close: () => void [network.cutAll(), proxy.close()] });
+  closing({ close: () => void proxy.close() });
+  closing({ close: network.cutAll });
   const config = JSON.parse(readFileSync(world.kubeconfig, 'utf8'));
   Object.assign(config.clusters[0].cluster, {
     server: `https://${ip}:${API_PORT}`,
@@ -92,10 +93,20 @@ export async function controlPlaneOn(name: 'aws' | 'openstack', count = 3) {
   const movesBefore = moves();
   const [a, b, c] = members;
   return {
-    ...{ cloud, world, kubectl, ip, flags, holder, network, editKubeconfig, a: a!, b: b!, c: c! },
+    cloud,
+    world,
+    kubectl,
+    ip,
+    flags,
+    holder,
+    network,
+    editKubeconfig,
+    a: a!,
+    b: b!,
+    c: c!,
     moves: () => moves() - movesBefore,
     /** What `status` shows of the address. */
-    async trouble(): Promise<string[]> {
+    trouble: async (): Promise<string[]> => {
       const { json } = await world.run('status');
       return json.blocked.map(({ state, reason }) => `${state} ${reason}`);
     },

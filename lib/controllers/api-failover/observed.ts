@@ -71,7 +71,11 @@ export function placeOf({ holder, attachedTo }: PublicAddress, holdersPort: stri
 }
 
 /** The member that the address is attached to. */
-export function holderAmong({ address, members, memory }: Pick<ObservedFailover, 'address' | 'members' | 'memory'>) {
+export function holderAmong({
+  address,
+  members,
+  memory,
+}: Pick<ObservedFailover, 'address' | 'members' | 'memory'>): Member | undefined {
   if (address.state !== 'instance') return undefined;
   return [...members, memory.holder].find((member) => member?.instance === address.instance);
 }

@@ -16,7 +16,7 @@ export function watchdogOf(
   { settings }: Cluster,
   workQueue: WorkQueue,
 ): WatchdogTerms | undefined {
-  const definition = enabled.find((each) => each.workQueue === workQueue && each.watchdog);
+  const definition = enabled.find((each) => each.workQueue === workQueue && each.watchdog !== undefined);
   const terms = definition?.watchdog?.(settingsOf(definition, settings));
   const otherWorkQueues = workQueuesOf(enabled).filter((other) => other !== workQueue);
   return definition && terms && { ...terms, controller: definition.name, otherWorkQueues };

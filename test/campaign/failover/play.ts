@@ -150,7 +150,8 @@ export class FailoverPlay {
       const power = mishap.movedTo === 'stranger' ? undefined : cluster.machines[mishap.movedTo]!.power;
       if (power && power.read() !== 'on') return undefined;
       promises.noteMeddling();
-      return void (await ground.addresses.attach(ground.ip, power ?? { id: ground.strangerId }));
+      await ground.addresses.attach(ground.ip, power ?? { id: ground.strangerId });
+      return undefined;
     }
     const machine = mishap.member === 'holder' ? this.holder : cluster.machines[mishap.member];
     if (!machine || !['on', 'off'].includes(machine.power.read())) return undefined;
