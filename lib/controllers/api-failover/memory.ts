@@ -52,6 +52,8 @@ export interface Memory {
   wasUnwell?: true;
   /** Of a holder that the cloud has not found. */
   absence?: Notes;
+  /** Since when a move has waited for a better member that could not be read. */
+  unreadSince?: number;
   /** The unbroken run of looks in which the holder failed its probe and another member passed. */
   failing?: { since: number; at: number; looks: number };
 }

@@ -19,6 +19,9 @@ import { type Verdict, verdictOn } from './verdict.js';
 /** For this long after a request, no other target is chosen, unless that one is down or the cloud refused it. */
 const SAME_TARGET_MS = 30 * SECOND;
 
+/** One failed read must not make two Outriggers choose differently. */
+const UNREAD_PATIENCE_MS = 10 * SECOND;
+
 interface Decision {
   memory: Memory;
   condition?: Condition;
@@ -41,7 +44,14 @@ function decide(observed: ObservedFailover): Decision {
   const holder = stateOf(observed, custody.memory.holder);
   if (custody.condition || !holder) return custody;
   const { proof, condition, evidence } = verdictOn(holder, observed, custody.memory);
-  const memory = { ...custody.memory, absence: undefined, failing: undefined, wasUnwell: undefined, ...evidence };
+  const memory = {
+    ...custody.memory,
+    absence: undefined,
+    failing: undefined,
+    wasUnwell: undefined,
+    unreadSince: undefined,
+    ...evidence,
+  };
   if (!proof) return { memory, condition };
   const brake = brakeOn(holder, proof.why, observed, memory);
   return brake ? { memory, condition: brake } : moveFrom(holder, proof, observed, memory);
@@ -94,9 +104,18 @@ function moveFrom(
     return { memory, condition: held('NoCandidate', message) };
   }
   const to = target.member;
+  const unread = others.find(
+    ({ member, power, slot }) =>
+      member.nodeName < to.nodeName && (power.state === 'unknown' || slot?.state === 'unknown'),
+  );
+  const unreadSince = unread && (observed.memory.unreadSince ?? now);
+  if (unread && isWithin(UNREAD_PATIENCE_MS, unreadSince, now)) {
+    const message = `The address should move, because ${why}, but Node ${unread.member.nodeName} is next and could not be read. It is passed over if that lasts.`;
+    return { memory: { ...memory, unreadSince }, condition: waiting('CandidateUnread', message) };
+  }
   const requests = [...memory.requests.filter((each) => each.to !== to.instance), { to: to.instance, at: now, why }];
   return {
-    memory: { ...memory, requests },
+    memory: { ...memory, requests, unreadSince },
     move: {
       target: 'cloud',
       action: 'update',

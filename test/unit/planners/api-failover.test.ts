@@ -23,6 +23,7 @@ const WELL = { power: { state: 'on' } } as const;
 const NOT_FOUND = { power: { state: 'not-found' } } as const;
 const SILENT = { probe: { state: 'silent', why: '' } } as const;
 const FAILING = { probe: { state: 'failing', why: '' } } as const;
+const UNREAD = { power: { state: 'unknown', error: 'down' } } as const;
 const THRICE = [moved(50 * MINUTE), moved(30 * MINUTE), moved(10 * MINUTE)];
 
 /** Unless it says otherwise, `a` has the address and is off, and `b` and `c` could take it. */
@@ -79,6 +80,8 @@ test.each<[string, Case, string]>([
     'to c',
   ],
   ['the first member is being deleted', { b: { member: { ...member('b'), isLeaving: true } } }, 'to c'],
+  ['the first member cannot be read', { b: UNREAD }, 'CandidateUnread'],
+  ['that has lasted', { b: UNREAD, memory: { unreadSince: NOW - 10 * SECOND } }, 'to c'],
   ['all are off', { b: OFF, c: OFF }, 'NoCandidate'],
   ['the holder is off, and no member can be reached', { b: SILENT, c: SILENT }, 'to b'],
   ['the holder is off, and only the last member passes', { b: SILENT, c: { probe: { state: 'ready' } } }, 'to c'],
