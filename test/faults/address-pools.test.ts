@@ -9,13 +9,13 @@ const CLOUDS = { aws: awsCloud, azure: azureCloud, openstack: simulatedOpenStack
 
 describe.each(Object.entries(CLOUDS))('%s', (name, start) => {
   test('each Node of a pool gets one of its free addresses, and then a settled cluster gets no writes', async () => {
-    const { world, addresses, join, settle, sweep, shown, awaits, boot } = poolKit(await start());
+    const { world, addresses, join, settle, sweep, shown, awaits, newMachine } = poolKit(await start());
     const [taken, ...others] = [
       await addresses.allocate('egress'),
       await addresses.allocate('b'),
       await addresses.allocate(),
     ];
-    const stranger = await boot('stranger');
+    const stranger = await newMachine('stranger');
     await addresses.attach(taken, stranger);
     const ips = [await addresses.allocate('egress'), await addresses.allocate('egress')];
     const [a, b, outside] = [await join('a'), await join('b'), await join('outside', null)];

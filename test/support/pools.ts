@@ -17,7 +17,8 @@ export function poolKit<Cloud extends SimulatedCloud>(cloud: Cloud) {
     ...cloud,
     addresses: cloud.addresses!,
     register,
-    async join(label: string, pool: string | null = 'egress') {
+    newMachine: (label: string) => cloud.boot(label),
+    join: async (label: string, pool: string | null = 'egress') => {
       const machine = await cloud.boot(label);
       await register(machine, pool);
       return machine;

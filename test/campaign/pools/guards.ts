@@ -31,15 +31,18 @@ export const POOL_GUARDS: Record<string, Guard> = {
     promise: 'no address is taken without cause',
   },
   'pool-old-reads-are-doubted': {
-    alterations: [[`${POOLS}/plan.ts`, 'if (doubted) {', 'if (false) {']],
-    cloud: 'aws',
+    alterations: [
+      [`${POOLS}/plan.ts`, 'if (doubted) {', 'if (false) {'],
+      [`${POOLS}/plan.ts`, 'ip !== step?.operation.address.ip', 'true'],
+    ],
+    cloud: 'openstack',
     points: ['pool-joined:*:stale'],
     promise: 'no address flaps',
   },
   'pool-node-controller-keeps-off': {
     alterations: [['lib/controllers/nodes/plan.ts', 'keepsAddresses || ', '']],
     cloud: 'aws',
-    points: ['pool-left:*:stale', 'pool-holder-off:*:stale'],
+    points: ['pool-left:*:stale'],
     promise: 'no address flaps',
   },
 };
