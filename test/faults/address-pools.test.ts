@@ -86,3 +86,46 @@ describe.each(Object.entries(CLOUDS))('%s', (name, start) => {
     expect([addresses.holderOf(ip), await shown(d)]).toEqual([d.id, [ip]]);
   });
 });
+
+test("after the cloud refuses one address, the Node gets the pool's next", async () => {
+  const { world, addresses, faults, error, join, sweep, shown } = poolKit(await simulatedOpenStack());
+  const ips = [await addresses.allocate('egress'), await addresses.allocate('egress')];
+  const a = await join('a');
+  let refused: string | undefined;
+  const match = (request) => addresses.isMove(request) && (refused ??= request.path) === request.path;
+  faults.add({ match, effect: error(400, 'BadRequest') });
+
+  await world.until('a sweep settles', async () => (await sweep()).code === 0, 10 * MINUTE);
+
+  expect(refused).toBeDefined();
+  expect(ips.filter((ip) => addresses.holderOf(ip) === a.id)).toEqual(await shown(a));
+  expect(await shown(a)).toHaveLength(1);
+});
+
+test('claims that keep having no effect end as a failure', async () => {
+  const { world, addresses, faults, join, blocked, awaits } = poolKit(await simulatedOpenStack());
+  await addresses.allocate('egress');
+  const a = await join('a');
+  faults.add({ match: addresses.isMove, effect: { status: 200, body: {} } });
+
+  expect(await blocked('--timeout', '30s')).toEqual(['waiting WaitingForAddress']);
+  await blocked('--timeout', '5m');
+
+  expect(await world.kubectl.eventReasons(a.name)).toContain('SyncAddressFailed');
+  expect(await awaits(a)).toBe(true);
+});
+
+test('on OpenStack, a control-plane Node in a pool gets its address with a warning, and a worker with none', async () => {
+  const { world, addresses, join, settle, shown } = poolKit(await simulatedOpenStack());
+  for (let count = 0; count < 2; count++) await addresses.allocate('egress');
+  const [control, worker] = [await join('control'), await join('worker')];
+  await world.kubectl.patchNode(control.name, {
+    metadata: { labels: { 'node-role.kubernetes.io/control-plane': '' } },
+  });
+
+  await settle();
+
+  expect(await shown(control)).toHaveLength(1);
+  expect(await world.kubectl.eventReasons(control.name)).toContain('ControlPlaneInPool');
+  expect(await world.kubectl.eventReasons(worker.name)).not.toContain('ControlPlaneInPool');
+});
