@@ -136,6 +136,7 @@ Resources:
               ["outrigger/${sls:stage}", "OutOfServiceNodes", "service", "outrigger"],
               ["outrigger/${sls:stage}", "FencingNodes", "service", "outrigger"],
               ["outrigger/${sls:stage}", "DrainingNodes", "service", "outrigger"],
+              ["outrigger/${sls:stage}", "HeldAddresses", "service", "outrigger"],
               ["outrigger/${sls:stage}", "HeldRescues", "service", "outrigger"]] } },
           { "type": "metric", "width": 8, "height": 6, "properties": { "title": "Writes", "region": "${AWS::Region}",
             "stat": "Sum", "period": 60, "metrics": [
