@@ -6,10 +6,11 @@ import { documentedPermissions, isWrite } from '../../support/aws/actions.js';
 import { awsSandbox } from '../../support/aws/start.js';
 import { CLUSTER_TAG } from '../../support/aws/world.js';
 import { POWER_RIGHTS } from '../../support/power.js';
+import { AWS_ADDRESS_RIGHTS } from '../../support/public-addresses.js';
 
 const UNCHECKABLE = 'AWS permissions: load balancer writes';
-/** Those for fencing and draining have pages and tests of their own. */
-const EXTRA = new Set([...POWER_RIGHTS.aws, ...documentedPermissions('drain.md')]);
+/** Those for fencing, draining and addresses have pages and tests of their own. */
+const EXTRA = new Set([...POWER_RIGHTS.aws, ...documentedPermissions('drain.md'), ...AWS_ADDRESS_RIGHTS]);
 const CALLED = (Object.keys(COMMANDS) as Action[])
   .filter((action) => !action.startsWith('sts') && !EXTRA.has(action))
   .map(permissionFor);
