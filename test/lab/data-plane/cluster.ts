@@ -10,6 +10,7 @@ import { POD_PORT, podTemplate } from './workload.js';
 export type LabNode = Awaited<ReturnType<Cluster['addNode']>>;
 
 const PODS = '/api/v1/namespaces/default/pods';
+const REQUESTS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 
 /** A cluster with real kubelets on the OVN provider. Outrigger is its only cloud controller. */
 export class Cluster extends OpenStackWorld<ControlPlane> {
@@ -38,6 +39,25 @@ export class Cluster extends OpenStackWorld<ControlPlane> {
   /** Several clusters share one Neutron, and at their start they all keep it busy. */
   override until<Result>(what: string, check: () => Promise<Result> | Result, timeoutMs = 300_000) {
     return super.until(what, check, timeoutMs);
+  }
+
+  /** A kubelet asks for a certificate when it likes, and may name an address before Nova shows it. That takes another sweep. */
+  override async settle(...flags: string[]) {
+    const sweep = await this.run('sweep', ...flags);
+    if (sweep.code === 0 && sweep.json.settled) return sweep;
+    const { blocked = [] } = sweep.json;
+    if (blocked.length === 0 || blocked.some(({ object }) => object.kind !== 'CertificateSigningRequest'))
+      throw new Error(`The sweep did not settle:\n${sweep.stderr}${sweep.stdout}`);
+    await this.until('no certificate request is pending', async () => (await this.run('sweep', ...flags)).json.settled);
+    return sweep;
+  }
+
+  /** With its kubelet's certificate requests, since one that is pending would stay so for a day. */
+  async deleteNode({ name }: LabNode) {
+    await this.kubectl.deleteNode(name);
+    const { items } = await this.kubectl.call('GET', REQUESTS);
+    for (const { metadata } of items.filter(({ spec }) => spec.username === `system:node:${name}`))
+      await this.kubectl.call('DELETE', `${REQUESTS}/${metadata.name}`);
   }
 
   /** A server whose kubelet has registered its Node. */

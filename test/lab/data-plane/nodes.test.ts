@@ -46,7 +46,7 @@ test('a Node joins and leaves under load, and no request is lost', async () => {
     await cluster.settle();
     await cluster.until('its Pod is gone', async () => (await cluster.pods('web')).length === 2);
     await cluster.destroy(c);
-    await cluster.kubectl.deleteNode(c.name);
+    await cluster.deleteNode(c);
     await cluster.settle();
   });
   expect(await cluster.memberAddresses('web')).toEqual(ipsOf(a, b));

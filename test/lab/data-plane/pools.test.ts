@@ -23,7 +23,7 @@ test("an outside server sees a pool Node's Pods, and then its replacement's, com
   expect(await seenAs(second)).not.toBe(ip);
 
   await cluster.destroy(first);
-  await cluster.kubectl.deleteNode(first.name);
+  await cluster.deleteNode(first);
   await join(second);
   await cluster.settle();
 
