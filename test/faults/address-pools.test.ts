@@ -88,12 +88,13 @@ describe.each(Object.entries(CLOUDS))('%s', (name, start) => {
 });
 
 test("after the cloud refuses one address, the Node gets the pool's next", async () => {
-  const { world, addresses, faults, error, join, sweep, shown } = poolKit(await simulatedOpenStack());
+  const cloud = await simulatedOpenStack();
+  const { world, addresses, faults, join, sweep, shown } = poolKit(cloud);
   const ips = [await addresses.allocate('egress'), await addresses.allocate('egress')];
   const a = await join('a');
   let refused: string | undefined;
   const match = (request) => addresses.isMove(request) && (refused ??= request.path) === request.path;
-  faults.add({ match, effect: error(400, 'BadRequest') });
+  faults.add({ match, effect: cloud.error(400, 'BadRequest') });
 
   await world.until('a sweep settles', async () => (await sweep()).code === 0, 10 * MINUTE);
 
