@@ -4,7 +4,7 @@ import http from 'node:http';
 import https from 'node:https';
 import net, { type AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { CONTROL_PLANE_LABEL } from '../../lib/controllers/api-failover/members.js';
+import { CONTROL_PLANE_LABEL } from '../../lib/controllers/shared/nodes.js';
 import { loopbackCertificate } from '../sandbox/certificate.js';
 import { closing } from './closing.js';
 import { simulateCloud } from './stories.js';

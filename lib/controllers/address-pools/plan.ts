@@ -2,7 +2,7 @@ import type { ObjectState } from '../../model/controller.js';
 import { isIgnored, type Node, refTo } from '../../model/objects.js';
 import { type Change, type CloudChange, createdOnce, type Event, type Outcome, type Plan } from '../../model/plan.js';
 import type { PublicAddress } from '../../model/public-addresses.js';
-import { hasTaint } from '../shared/nodes.js';
+import { CONTROL_PLANE_LABEL, hasTaint } from '../shared/nodes.js';
 import { AWAITING_TAINT } from './definition.js';
 import { claimOf, departure, heldBy, holdersOf, isOwedBackBy, keyOf, reservationOf } from './holdings.js';
 import { isIn, isNodeIp, type ObservedPools, placed, type PlacedNode, poolOf } from './observed.js';
@@ -10,7 +10,6 @@ import { detach, externalIpsOf, type Operation, reattach, show, untaint } from '
 import { POOL_FAILED, supply, waiting } from './supply.js';
 
 const AGAIN = 'again ';
-const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
 
 type NodePlan = Omit<Outcome, 'owner'> & { changes: Change<Operation>[] };
 

@@ -1,10 +1,11 @@
 import type { Cluster } from '../../model/cluster.js';
 import type { Finding } from '../../model/diagnosis.js';
 import { IGNORE_ANNOTATION, type Node, NODE_IP_ANNOTATION } from '../../model/objects.js';
+import { CONTROL_PLANE_LABEL } from '../shared/nodes.js';
 import { obstacleOf, whyNot } from './candidates.js';
 import { whereItIs } from './custody.js';
 import type { FailoverSettings } from './definition.js';
-import { CONTROL_PLANE_LABEL, CONTROL_PLANE_NODES, type Member, membersAmong } from './members.js';
+import { CONTROL_PLANE_NODES, type Member, membersAmong } from './members.js';
 import { holderAmong, type MemberState } from './observed.js';
 import { readMembers } from './readings.js';
 

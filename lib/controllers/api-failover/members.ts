@@ -2,8 +2,7 @@ import { canonicalIp } from '../../config/ip.js';
 import type { KnownBackend } from '../../model/cloud.js';
 import { isIgnored, type Node, NODE_IP_ANNOTATION, NODES, type ResourceKind } from '../../model/objects.js';
 import type { PublicAddresses } from '../../model/public-addresses.js';
-
-export const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
+import { CONTROL_PLANE_LABEL } from '../shared/nodes.js';
 
 /** A look must cost the same however many workers there are. */
 export const CONTROL_PLANE_NODES: ResourceKind<Node> = { ...NODES, labelSelector: CONTROL_PLANE_LABEL };

@@ -1,8 +1,7 @@
 import type { Affected } from '../../model/limits.js';
 import type { Node } from '../../model/objects.js';
+import { CONTROL_PLANE_LABEL } from '../shared/nodes.js';
 import { isBeingFenced } from './incident.js';
-
-const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';
 
 /** What the fencing of one Node has to know of all the others. */
 export interface Census {

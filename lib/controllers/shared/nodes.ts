@@ -38,3 +38,5 @@ export async function presentAndGoneNodes(reader: Reader, owners: Owners): Promi
   const gone = owners.all().flatMap(({ owner }) => (reader.get(NODES, owner.uid) ? [] : [owner]));
   return [...gone, ...present];
 }
+
+export const CONTROL_PLANE_LABEL = 'node-role.kubernetes.io/control-plane';

@@ -1,4 +1,4 @@
-import { CONTROL_PLANE_LABEL } from '../../../lib/controllers/api-failover/members.js';
+import { CONTROL_PLANE_LABEL } from '../../../lib/controllers/shared/nodes.js';
 import { SECOND } from '../../../lib/model/clock.js';
 import { awsAddresses } from '../../support/aws/public-addresses.js';
 import { insist, note, range, type Result } from '../result.js';

@@ -1,4 +1,4 @@
-import { CONTROL_PLANE_LABEL } from '../../../lib/controllers/api-failover/members.js';
+import { CONTROL_PLANE_LABEL } from '../../../lib/controllers/shared/nodes.js';
 import { SECOND } from '../../../lib/model/clock.js';
 import { Chance } from '../chance.js';
 import type { Restore } from '../checkpoint.js';
