@@ -2,15 +2,19 @@ import { Command, CommanderError, Option } from 'commander';
 import { MINUTE } from '../model/clock.js';
 import { ConfigError, messageOf } from '../model/errors.js';
 import { PRODUCT, VERSION } from '../model/version.js';
+import type { Action } from './action.js';
 import { cleanup } from './commands/cleanup.js';
 import { clusterAdd } from './commands/cluster-add.js';
+import { addClusterImport } from './commands/cluster-import.js';
 import { clusterList, clusterRemove } from './commands/cluster.js';
 import { pause, repin, resume } from './commands/controls.js';
 import { doctor } from './commands/doctor.js';
 import { init } from './commands/init.js';
+import { addLeaks } from './commands/leaks.js';
 import { AUDIT_PARTS, manifests } from './commands/manifests.js';
 import { plan } from './commands/plan.js';
 import { listenAddress, serve } from './commands/serve.js';
+import { addStateCommands } from './commands/state.js';
 import { serviceName, status } from './commands/status.js';
 import { sweep } from './commands/sweep.js';
 import { Console } from './console.js';
@@ -20,8 +24,6 @@ import { withReceiverFlags } from './receiver.js';
 import type { Invocation } from './target.js';
 import { EXIT, type ExitCode, render, renderJson, type Terminal } from './terminal.js';
 import { withUpstreamFlags } from './upstream-behaviour.js';
-
-type Action = <Own>(run: (invocation: Invocation<Own>) => Promise<ExitCode>) => (this: Command) => Promise<void>;
 
 /** Runs one command line, and never throws. */
 export async function runCli(argv: string[], terminal: Terminal): Promise<ExitCode> {
@@ -95,6 +97,7 @@ function program(terminal: Terminal, action: Action): Command {
     .option('--confirm <token>', "the dry run's token; without it nothing is deleted")
     .addOption(timeout())
     .action(action(cleanup));
+  addLeaks(root, action);
   remoteCommand('status', 'Show whether Outrigger is acting, and what waits, fails or is held')
     .option('--service <namespace/name>', 'explain one Service', serviceName)
     .action(action(status));
@@ -128,10 +131,12 @@ function program(terminal: Terminal, action: Action): Command {
     .option('--rotate-token', 'make a new webhook token; the current one stays valid beside it')
     .option('--retire-token', 'end the previous webhook token')
     .action(action(clusterAdd));
+  addClusterImport(cluster, action);
   withHomeFlags(cluster.command('list').description('List the registered clusters')).action(action(clusterList));
   withHomeFlags(cluster.command('remove [name]').description('Forget a cluster and its credentials'))
     .option('--cluster <name>', 'instead of the argument')
     .action(action(clusterRemove));
+  addStateCommands(root, action);
   return root;
 }
 
