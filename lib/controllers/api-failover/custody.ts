@@ -16,6 +16,8 @@ import {
 
 /** Longer than a request can be in flight. */
 const REQUEST_LASTS_MS = 2 * MINUTE;
+/** A frozen process may send its request on waking. EC2 has no precondition, and takes a signature for this long. */
+const SIGNATURE_LASTS_MS = 15 * MINUTE;
 
 export const NOT_SHOWN = waiting('WaitingForCloud', "The cloud's reads do not all show the last move yet.");
 
@@ -43,14 +45,16 @@ export function custodyOf(observed: ObservedFailover): Custody {
   if (!former) return holder ? { memory: { ...memory, holder } } : { memory, condition: notOurs(observed) };
   if (mayBeStale(observed, memory)) return { memory, condition: NOT_SHOWN };
 
-  const requests = memory.requests.filter(({ at }) => isWithin(REQUEST_LASTS_MS, at, now));
+  const requests = memory.requests
+    .filter(({ at }) => isWithin(SIGNATURE_LASTS_MS, at, now))
+    .map((each) => (isWithin(REQUEST_LASTS_MS, each.at, now) ? each : { ...each, isOverdue: true as const }));
   if (address.state === 'free') return { memory };
   // While Nova deletes a server, its port has the address and no server. That is nobody's move.
   if (address.state === 'other' && stateOf(observed, former)?.power.state !== 'on')
     return { memory, condition: notOurs(observed) };
   if (!holder) return stopped(observed, memory);
   if (holder.instance === former.instance) return { memory: { ...memory, holder, requests } };
-  const cause = ownMove(memory, holder) ?? peersMove(observed, former, holder);
+  const cause = ownMove(observed, memory, holder) ?? peersMove(observed, former, holder);
   if (cause) {
     const from = { nodeName: former.nodeName, instance: former.instance };
     return {
@@ -74,10 +78,11 @@ function mayBeStale({ address, now }: ObservedFailover, { moves, requests }: Mem
 
 type Cause = Pick<Move, 'why' | 'isLate'>;
 
-function ownMove({ requests }: Memory, holder: Member): Cause | undefined {
+/** An overdue request explains only a move that nobody would want, so a person's move to a sound member still stops us. */
+function ownMove(observed: ObservedFailover, { requests }: Memory, holder: Member): Cause | undefined {
   const request = requests.find(({ to }) => to === holder.instance);
-  if (!request) return undefined;
-  return request === requests.at(-1)
+  if (!request || (request.isOverdue && isWellNow(observed, holder))) return undefined;
+  return request === requests.at(-1) && !request.isOverdue
     ? { why: request.why }
     : { why: 'an earlier request took effect late', isLate: true };
 }

@@ -24,6 +24,8 @@ export interface MoveRequest {
   at: number;
   /** It completes "because …". */
   why: string;
+  /** A look has been taken since it could last be in flight. */
+  isOverdue?: true;
 }
 
 /** A change of holder that a read has shown. */

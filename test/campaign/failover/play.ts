@@ -66,7 +66,7 @@ export class FailoverPlay {
     let { atRequest } = story;
     run.interfere = async (call) => {
       if (this.isCutOff(call)) return '500';
-      if (atRequest && simulation.time > start && this.isRequestNoted) {
+      if (atRequest && simulation.time > start && (this.isRequestNoted || (call.peer === 'cloud' && call.isWrite))) {
         await this.befall(atRequest);
         atRequest = undefined;
       }

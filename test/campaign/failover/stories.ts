@@ -15,7 +15,7 @@ export type Mishap =
 export interface Story {
   /** By the second at which each comes. */
   mishaps: [number, Mishap][];
-  /** It comes as the first move is noted in the state store, just before it is sent. */
+  /** It comes just before the first move is sent: as that is noted in the state store, if it can be. */
   atRequest?: Mishap;
   /** No fault comes after this second. */
   seconds: number;

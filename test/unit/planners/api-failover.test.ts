@@ -31,6 +31,12 @@ type Case = Partial<Record<'a' | 'b' | 'c', Partial<MemberState>> & Pick<Observe
   memory?: Partial<Memory>;
 };
 
+const OVERDUE: Case = {
+  a: WELL,
+  address: on('c'),
+  memory: { requests: [{ ...asked('c', 5 * MINUTE), isOverdue: true }] },
+};
+
 function decision({ a = OFF, b, c, memory, ...rest }: Case): string {
   const states = Object.entries({ a, b, c }).map(([name, own]): MemberState => ({
     member: member(name),
@@ -96,6 +102,8 @@ test.each<[string, Case, string]>([
   ['a request for the last member may be in flight', { memory: { requests: [asked('c', SECOND)] } }, 'to c'],
   ['that member has died since', { c: OFF, memory: { requests: [asked('c', SECOND)] } }, 'to b'],
   ['our request has moved it', { address: on('c'), memory: { requests: [asked('c', SECOND)] } }, 'stays'],
+  ['a frozen process has sent it to a dead member', { ...OVERDUE, c: OFF }, 'to a'],
+  ['someone chose the sound member that we asked for long ago', OVERDUE, 'MovedByOther'],
   ['another Outrigger made the move that was due', { address: on('b') }, 'stays'],
   ['someone chose another member', { address: on('c') }, 'MovedByOther'],
   ['someone moved it from a holder that is well', { a: WELL, address: on('b') }, 'MovedByOther'],
