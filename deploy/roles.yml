@@ -112,7 +112,8 @@ Resources:
                 Effect: Allow
                 Action: [dynamodb:PutItem, dynamodb:DeleteItem]
                 Resource: !GetAtt MemoryTable.Arn
-                Condition: { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [cluster/*, ledger/*, account/*] } }
+                Condition:
+                  { 'ForAllValues:StringLike': { 'dynamodb:LeadingKeys': [cluster/*, ledger/*, account/*, history/*] } }
 
   ReconcileRole:
     Type: AWS::IAM::Role

@@ -7,6 +7,7 @@ import { isInteractive, type Line, render, renderJson, type Terminal } from './t
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
+const COUNT_EVERY_MS = 10_000;
 const CLEAR_LINE = '\r\u001b[2K';
 
 export interface ConsoleOptions {
@@ -21,6 +22,7 @@ export class Console {
   readonly #options: ConsoleOptions;
   readonly #startedAt: number;
   readonly #standings = new Map<string, string>();
+  #countedAt: number;
   #progress = '';
   #frame = 0;
   #spinner: NodeJS.Timeout | undefined;
@@ -28,7 +30,7 @@ export class Console {
   constructor(terminal: Terminal, options: ConsoleOptions) {
     this.#terminal = terminal;
     this.#options = options;
-    this.#startedAt = terminal.clock.now();
+    this.#startedAt = this.#countedAt = terminal.clock.now();
   }
 
   readonly report: Reporter = (activity) => {
@@ -41,6 +43,16 @@ export class Console {
     const prefix = this.#options.asLog ? `${time} ${activity.cluster ? `[${activity.cluster}] ` : ''}` : '';
     stderr.write(`${this.#spinner ? CLEAR_LINE : ''}${prefix}${render(lineOf(activity), stderr, this.#terminal)}\n`);
   };
+
+  /** Progress through many things. Where there is no live line, as in a pipeline's log, it is said now and then. */
+  count(done: number, total: number, things: string): void {
+    const message = `${done} of ${total} ${things} done`;
+    const { stderr, clock } = this.#terminal;
+    if (isInteractive(stderr, this.#terminal)) return this.#showProgress(message);
+    if (clock.now() - this.#countedAt < COUNT_EVERY_MS) return;
+    this.#countedAt = clock.now();
+    this.report({ type: 'info', message });
+  }
 
   /** Prints a command's one result, as JSON or as lines. */
   result(document: object, lines: Line[]): void {

@@ -1,4 +1,6 @@
 import { UNAVAILABLE } from '../model/cloud.js';
+import type { Finding } from '../model/diagnosis.js';
+import { formatDuration } from '../model/duration.js';
 import { describeObject } from '../model/objects.js';
 import type { Condition, ChangeSummary, Event } from '../model/plan.js';
 import type { Colour, Line } from './terminal.js';
@@ -6,6 +8,13 @@ import type { Colour, Line } from './terminal.js';
 const SIGNS = { create: '+', update: '~', delete: '-' } as const;
 const COLOURS: Record<string, Colour> = { '+': 'green', '~': 'yellow', '-': 'red' };
 const CONDITION_COLOURS = { waiting: 'dim', deferred: 'dim', held: 'yellow', failed: 'red' } as const;
+const FINDING_COLOURS = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
+const FINDING_INDENT = 'warning  '.length;
+
+export interface Row {
+  cells: string[];
+  colour?: Colour;
+}
 
 export function diffLine(text: string, indent: string): Line {
   return [COLOURS[text.charAt(0)] ?? 'dim', indent + text];
@@ -34,6 +43,20 @@ export function warningLine({ reason, message }: Event, prefix: string): Line {
     : ['yellow', `${prefix}warning: ${message}`];
 }
 
+export function findingLines(finding: Finding): Line[] {
+  const line: Line = [
+    FINDING_COLOURS[finding.status],
+    `${finding.status.padEnd(FINDING_INDENT)}${finding.check}: ${finding.message}`,
+  ];
+  return finding.status === 'ok' ? [line] : [line, `${' '.repeat(FINDING_INDENT)}Fix: ${finding.fix}`];
+}
+
+export function relative(time: string | undefined, now: number): string {
+  if (time === undefined) return 'never';
+  const ahead = Date.parse(time) - now;
+  return ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
+}
+
 export function ownersOf({ owners }: ChangeSummary): string {
   return owners.map(describeObject).join(', ');
 }
@@ -43,13 +66,23 @@ export function counted(count: number, noun: string): string {
 }
 
 export function table(headings: string[], rows: string[][]): Line[] {
+  return colouredTable(
+    headings,
+    rows.map((cells) => ({ cells })),
+  );
+}
+
+export function colouredTable(headings: string[], rows: Row[]): Line[] {
   const widths = headings.map((heading, column) =>
-    rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), heading.length),
+    rows.reduce((width, { cells }) => Math.max(width, cells[column]?.length ?? 0), heading.length),
   );
   const padded = (row: string[]): string =>
     row
       .map((cell, column) => cell.padEnd(widths[column] ?? 0))
       .join('  ')
       .trimEnd();
-  return [['bold', padded(headings)], ...rows.map(padded)];
+  return [
+    ['bold', padded(headings)],
+    ...rows.map(({ cells, colour }): Line => (colour ? [colour, padded(cells)] : padded(cells))),
+  ];
 }

@@ -9,6 +9,7 @@ import { addClusterImport } from './commands/cluster-import.js';
 import { clusterList, clusterRemove } from './commands/cluster.js';
 import { pause, repin, resume } from './commands/controls.js';
 import { doctor } from './commands/doctor.js';
+import { history, withHistoryFilters, withRetentionFlag } from './commands/history.js';
 import { init } from './commands/init.js';
 import { addLeaks } from './commands/leaks.js';
 import { AUDIT_PARTS, manifests } from './commands/manifests.js';
@@ -19,6 +20,7 @@ import { serviceName, status } from './commands/status.js';
 import { sweep } from './commands/sweep.js';
 import { Console } from './console.js';
 import { type Flags, positiveDuration, withClusterFlags, withHomeFlags, withOutputFlag } from './flags.js';
+import { withFleetFlag } from './fleet.js';
 import { type CommandLine, splitCommandLine } from './pasted.js';
 import { withReceiverFlags } from './receiver.js';
 import type { Invocation } from './target.js';
@@ -69,10 +71,10 @@ function program(terminal: Terminal, action: Action): Command {
     command(name, description).option('--local', "with --stage and --cluster: run here, not in the stage's functions");
 
   remoteCommand('plan', 'Show what a sweep would change, and why. Writes nothing').action(action(plan));
-  remoteCommand('sweep', 'Read everything, and work until the cluster is settled')
+  withRetentionFlag(remoteCommand('sweep', 'Read everything, and work until the cluster is settled'))
     .addOption(timeout())
     .action(action(sweep));
-  command('serve', 'Run the webhooks, the schedule and the controllers in one process')
+  withRetentionFlag(command('serve', 'Run the webhooks, the schedule and the controllers in one process'))
     .requiredOption('--listen <host:port>', 'where the webhooks are served', listenAddress)
     .requiredOption('--tls-cert <file>', 'PEM; the API server sends its token over TLS only')
     .requiredOption('--tls-key <file>', 'PEM')
@@ -98,20 +100,21 @@ function program(terminal: Terminal, action: Action): Command {
     .addOption(timeout())
     .action(action(cleanup));
   addLeaks(root, action);
-  remoteCommand('status', 'Show whether Outrigger is acting, and what waits, fails or is held')
+  withFleetFlag(remoteCommand('status', 'Show whether Outrigger is acting, and what waits, fails or is held'))
     .option('--service <namespace/name>', 'explain one Service', serviceName)
     .action(action(status));
-  remoteCommand('doctor', 'Check reachability, credentials, permissions and configuration')
+  withHistoryFilters(command('history', 'Show the writes that were made or tried')).action(action(history));
+  withFleetFlag(remoteCommand('doctor', 'Check reachability, credentials, permissions and configuration'))
     .addHelpText('after', "\nWith --stage, it also starts each of the stage's functions once, and needs no cluster.")
     .action(action(doctor));
   withReceiverFlags(command('manifests', 'Print what goes inside the cluster: RBAC and the admission webhook'))
     .addOption(new Option('--audit <part>', "print a part of the audit webhook's set-up instead").choices(AUDIT_PARTS))
     .addHelpText('after', '\nA webhook needs the token in $OUTRIGGER_WEBHOOK_TOKEN.')
     .action(action(manifests));
-  command('pause', 'Stop all writes, from the next one on')
+  withFleetFlag(command('pause', 'Stop all writes, from the next one on'))
     .option('--reason <text>', 'shown by status')
     .action(action(pause));
-  command('resume', 'End a pause').action(action(resume));
+  withFleetFlag(command('resume', 'End a pause')).action(action(resume));
   command('repin', "Accept a change of the cluster's identity or its cloud scope").action(action(repin));
 
   withOutputFlag(
@@ -121,7 +124,8 @@ function program(terminal: Terminal, action: Action): Command {
   ).action(action(init));
 
   const cluster = root.command('cluster').description('Manage the registry of clusters');
-  withReceiverFlags(withClusterFlags(cluster.command('add [name]').description('Register a cluster, or update one')))
+  const add = withClusterFlags(cluster.command('add [name]').description('Register a cluster, or update one'));
+  withReceiverFlags(withRetentionFlag(add))
     .addOption(
       new Option(
         '--admin-kubeconfig <file>',

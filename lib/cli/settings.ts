@@ -18,7 +18,11 @@ export function settingsFrom(flags: Flags, base: Configured): ClusterSettings {
 }
 
 /** A controller that does not run keeps none of its settings. */
-export function uncheckedSettingsFrom(flags: Flags, { provider, settings: base }: Configured): ClusterSettings {
+export function uncheckedSettingsFrom(
+  flags: Flags & { historyRetention?: number },
+  { provider, settings: base }: Configured,
+): ClusterSettings {
+  const historyRetentionMs = flags.historyRetention ?? base.historyRetentionMs;
   const common = {
     ...DEFAULT_SETTINGS,
     mode: flags.mode ?? base.mode,
@@ -27,6 +31,7 @@ export function uncheckedSettingsFrom(flags: Flags, { provider, settings: base }
       name: flags.leaderElectResourceName ?? base.lease.name,
     },
     fullReadIntervalMs: base.fullReadIntervalMs,
+    ...(historyRetentionMs === undefined ? {} : { historyRetentionMs }),
   };
   const controllers = flags.controllers ?? controllerListOf(base);
   const all = { ...common, ...givenSettings(flags, base), controllers };

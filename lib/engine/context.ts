@@ -9,6 +9,7 @@ import { PinCheck } from './guard/pins.js';
 import { InstanceReader } from './instances.js';
 import { LastKnownLeadership, type Leadership, LeaseLeadership } from './leases/leadership.js';
 import { PowerReader } from './power.js';
+import { HistoryRecorder } from './reconcile/history.js';
 import { OwnedResources } from './state/owned-resources.js';
 import { StateStore } from './state/store.js';
 import { Unsaved } from './state/unsaved.js';
@@ -38,6 +39,7 @@ export interface ReconcileContext extends GuardParts {
   instances: InstanceReader;
   power: PowerReader;
   unsaved: Unsaved;
+  history: HistoryRecorder;
   /** When the API server was first seen to answer after its last outage. */
   apiServerBackAt?: number;
   report: Reporter;
@@ -106,5 +108,6 @@ function contextOf(
     instances: new InstanceReader(parts),
     power: new PowerReader(given.cluster.cloud, clock),
     unsaved: new Unsaved(),
+    history: new HistoryRecorder({ store, clock, report }, given.cluster),
   };
 }

@@ -21,6 +21,8 @@ export interface ClusterSettings {
   clusterCidrs: string[];
   /** The time between resyncs. */
   fullReadIntervalMs: number;
+  /** Missing unless it was given. */
+  historyRetentionMs?: number;
   /** The settings that controllers declare, by their keys. */
   [setting: string]: unknown;
 }

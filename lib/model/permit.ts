@@ -8,6 +8,8 @@ export interface Permit {
   readonly [issuedByGuard]: true;
   /** Throws once the permission has run out. A client calls it just before it sends, after any wait. */
   assertValid(): void;
+  /** A client calls it with the ID of each request that was answered, for the history. */
+  readonly noteRequestId?: (id: string | undefined) => void;
   /** For a write that must hold a Lease that it shares with another program. Missing while the API server is down. */
   readonly leases?: Pick<KubernetesApi, 'getLease' | 'putLease'>;
 }

@@ -52,42 +52,49 @@ export function fleetHealth(store: Store, clusters: FleetMember[], now: number):
     return workQueues.map((workQueue): [Records<WorkQueueRecord>, string] => [records, workQueue]);
   });
   const reads = Records.getMany(store, wanted).values();
-  const fleet = clusters.map(async ({ name, since, workQueues }): Promise<Health> => {
-    const age = (time: number | undefined): number => Math.max(0, Math.round((now - (time ?? now)) / SECOND));
-    const own = workQueues.flatMap(() => reads.next().value ?? []);
-    const { standing, tallies, lastPassAt = since, unservedSince } = await readWorkQueues(own);
-    const oldest = (matches: (tally: Tally) => boolean): number =>
-      age(earliest(tallies.filter(matches).map((tally) => tally.since)));
-    const count = (matches: (tally: Tally) => boolean): number =>
-      tallies.filter(matches).reduce((sum, tally) => sum + tally.count, 0);
-    const forAPerson = (matches: (tally: Tally) => boolean): number =>
-      standing?.state === 'observing' ? 0 : count(matches);
-    const stuckIn = (ids: string[]): number =>
-      forAPerson(({ controller, state }) => ids.includes(controller) && (state === 'held' || state === 'failed'));
-    const incidentsOf = (id: string): number =>
-      count(({ controller, state }) => controller === id && state !== 'deferred');
-    const isOurJob = standing?.state === 'acting';
-    return {
-      cluster: name,
-      standing,
-      gauges: {
-        SweepAgeSeconds: age(lastPassAt),
-        Degraded: standing && needsAttention(standing) ? 1 : 0,
-        HeldDeletions: forAPerson(({ state, reason }) => state === 'held' && AWAITS_A_PERSON.has(reason)),
-        PendingServiceSeconds: isOurJob
-          ? oldest(({ controller, state }) => controller === 'services' && state !== 'deferred')
-          : 0,
-        UndoneWorkSeconds: standing?.state === 'standing-by' ? oldest(({ state }) => state === 'deferred') : 0,
-        UnservedChangeSeconds: age(unservedSince),
-        HeldRescues: stuckIn(RESCUERS),
-        HeldAddresses: stuckIn(ADDRESS_KEEPERS),
-        OutOfServiceNodes: incidentsOf('out-of-service'),
-        FencingNodes: incidentsOf('fencing'),
-        DrainingNodes: incidentsOf('drain'),
-      },
-    };
-  });
-  return Promise.all(fleet);
+  const nextReads = ({ workQueues }: FleetMember): Promise<WorkQueueRecord | undefined>[] =>
+    workQueues.flatMap(() => reads.next().value ?? []);
+  return Promise.all(clusters.map((member) => healthOf(member, nextReads(member), now)));
+}
+
+/** `own` reads the record of each of the member's work queues. */
+export async function healthOf(
+  { name, since }: FleetMember,
+  own: Promise<WorkQueueRecord | undefined>[],
+  now: number,
+): Promise<Health> {
+  const age = (time: number | undefined): number => Math.max(0, Math.round((now - (time ?? now)) / SECOND));
+  const { standing, tallies, lastPassAt = since, unservedSince } = await readWorkQueues(own);
+  const oldest = (matches: (tally: Tally) => boolean): number =>
+    age(earliest(tallies.filter(matches).map((tally) => tally.since)));
+  const count = (matches: (tally: Tally) => boolean): number =>
+    tallies.filter(matches).reduce((sum, tally) => sum + tally.count, 0);
+  const forAPerson = (matches: (tally: Tally) => boolean): number =>
+    standing?.state === 'observing' ? 0 : count(matches);
+  const stuckIn = (ids: string[]): number =>
+    forAPerson(({ controller, state }) => ids.includes(controller) && (state === 'held' || state === 'failed'));
+  const incidentsOf = (id: string): number =>
+    count(({ controller, state }) => controller === id && state !== 'deferred');
+  const isOurJob = standing?.state === 'acting';
+  return {
+    cluster: name,
+    standing,
+    gauges: {
+      SweepAgeSeconds: age(lastPassAt),
+      Degraded: standing && needsAttention(standing) ? 1 : 0,
+      HeldDeletions: forAPerson(({ state, reason }) => state === 'held' && AWAITS_A_PERSON.has(reason)),
+      PendingServiceSeconds: isOurJob
+        ? oldest(({ controller, state }) => controller === 'services' && state !== 'deferred')
+        : 0,
+      UndoneWorkSeconds: standing?.state === 'standing-by' ? oldest(({ state }) => state === 'deferred') : 0,
+      UnservedChangeSeconds: age(unservedSince),
+      HeldRescues: stuckIn(RESCUERS),
+      HeldAddresses: stuckIn(ADDRESS_KEEPERS),
+      OutOfServiceNodes: incidentsOf('out-of-service'),
+      FencingNodes: incidentsOf('fencing'),
+      DrainingNodes: incidentsOf('drain'),
+    },
+  };
 }
 
 export function alarmsOf({ gauges }: Health): Gauge[] {

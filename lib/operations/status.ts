@@ -1,6 +1,12 @@
 import { lastDiscovery, type DiscoveryRecord } from '../controllers/orphans/report.js';
 import { pausedStatus } from '../engine/guard/decide.js';
-import { StateStore, type ObjectRecord, type Pins, type WorkQueueProgress } from '../engine/state/store.js';
+import {
+  StateStore,
+  type ObjectRecord,
+  type Pins,
+  type WorkQueueProgress,
+  type WorkQueueRecord,
+} from '../engine/state/store.js';
 import { UNAVAILABLE } from '../model/cloud.js';
 import { type ClusterStatus, overallStatus } from '../model/cluster.js';
 import { earliest } from '../model/collections.js';
@@ -32,14 +38,32 @@ export interface ServiceStatusReport extends StatusReport {
   };
 }
 
+interface StatusRecords {
+  workQueues: Map<string, WorkQueueRecord>;
+  objects: Map<string, ObjectRecord>;
+  pause: { since: number; reason?: string } | undefined;
+  pins: Pins | undefined;
+  survey: DiscoveryRecord | undefined;
+}
+
 /** From the state store alone, so it works whatever state the cluster is in. */
 export async function clusterStatus(store: Store, cluster: string): Promise<StatusReport> {
-  const stateStore = new StateStore(store, cluster);
-  const [{ progress, records }, pause, pins] = await Promise.all([
-    readWorkQueues(stateStore),
+  return statusFrom(cluster, await readStatusRecords(new StateStore(store, cluster)));
+}
+
+async function readStatusRecords(stateStore: StateStore): Promise<StatusRecords> {
+  const [workQueues, objects, pause, pins, survey] = await Promise.all([
+    stateStore.workQueues.all(),
+    stateStore.allObjects.all(),
     stateStore.pause.get(),
     stateStore.pins.get(),
+    lastDiscovery(stateStore),
   ]);
+  return { workQueues, objects, pause, pins, survey };
+}
+
+export function statusFrom(cluster: string, { workQueues, objects, pause, pins, survey }: StatusRecords): StatusReport {
+  const { progress, records } = inUseAmong(workQueues, objects);
   const standings = progress.map(({ standing }) => (standing.state === 'paused' && !pause ? RESUMED : standing));
   const standing = overallStatus(pause ? [...standings, pausedStatus(pause)] : standings);
   const since =
@@ -54,7 +78,7 @@ export async function clusterStatus(store: Store, cluster: string): Promise<Stat
     pins: pins && { clusterUid: pins.clusterUid, scope: pins.scope },
     blocked: blockedAmong(records),
     warnings: warningsAmong(records),
-    survey: await lastDiscovery(stateStore),
+    survey,
   };
 }
 
@@ -68,10 +92,9 @@ export async function serviceStatus(
   kubernetes: KubernetesApi | undefined,
 ): Promise<ServiceStatusReport> {
   const name = qualifiedName(service);
-  const [status, { records }] = await Promise.all([
-    clusterStatus(store, cluster),
-    readWorkQueues(new StateStore(store, cluster)),
-  ]);
+  const stored = await readStatusRecords(new StateStore(store, cluster));
+  const status = statusFrom(cluster, stored);
+  const { records } = inUseAmong(stored.workQueues, stored.objects);
   const live = await lookUp(service, kubernetes);
   const isIt = ({ ref }: ObjectRecord): boolean =>
     ref.kind === 'Service' && qualifiedName(ref) === name && (live.service?.metadata.uid ?? ref.uid) === ref.uid;
@@ -132,10 +155,10 @@ function explain({ service, notOurs, error }: Live, isKnown: boolean, trouble: V
 }
 
 /** Leaves out the work queues whose controllers have since been turned off. `progress` is oldest first. */
-async function readWorkQueues(
-  stateStore: StateStore,
-): Promise<{ progress: WorkQueueProgress[]; records: ObjectRecord[] }> {
-  const [workQueues, objects] = await Promise.all([stateStore.workQueues.all(), stateStore.allObjects.all()]);
+function inUseAmong(
+  workQueues: StatusRecords['workQueues'],
+  objects: StatusRecords['objects'],
+): { progress: WorkQueueProgress[]; records: ObjectRecord[] } {
   const all = [...workQueues]
     .flatMap(([name, { progress }]) => (progress ? [{ name, progress }] : []))
     .toSorted((left, right) => left.progress.lastPassAt - right.progress.lastPassAt);

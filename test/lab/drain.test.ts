@@ -30,19 +30,22 @@ test('with only the rights of `manifests`, Nodes are drained through the real Ev
   const adminToken = await grant(rig.kubernetes, (await world.cli(['manifests', ...NAMED])).json.items);
   const kubeconfig = world.writeKubeconfig('least', { ...rig.kubernetes, adminToken });
   const run = (on: AwsWorld, ...command: string[]) =>
-    on.cli([
-      ...command,
-      '--kubeconfig',
-      kubeconfig,
-      ...on.cloudFlags,
-      '--state-dir',
-      on.stateDir,
-      '--mode',
-      'standby',
-      ...NAMED,
-      ...HOOK,
-    ]);
-  const sweep = () => run(world, 'sweep', '--timeout', '1s');
+    on.cli(
+      [
+        ...command,
+        '--kubeconfig',
+        kubeconfig,
+        ...on.cloudFlags,
+        '--state-dir',
+        on.stateDir,
+        '--mode',
+        'standby',
+        ...NAMED,
+        ...HOOK,
+      ],
+      on.untilIdle(),
+    );
+  const sweep = () => run(world, 'sweep');
 
   const drained = await expectEvictionsToRespectBudgets(kit, sweep);
 
@@ -111,7 +114,9 @@ test('the oldest release, which has no policy/v1 Eviction, evicts within budgets
   await kit.addBudget('tight', 'tight', 0);
   kit.notices.setSpotStatus(node.id, 'marked-for-stop', rig.clock.now() - 2 * MINUTE);
 
-  const { json } = await kit.world.run('sweep', ...NAMED, '--timeout', '1s');
+  const { world } = kit;
+  const sweep = ['sweep', ...world.clusterFlags, '--state-dir', world.stateDir, ...NAMED];
+  const { json } = await world.cli(sweep, world.untilIdle());
 
   expect(json.blocked).toMatchObject([{ reason: 'EvictionOverdue', message: expect.stringContaining('budget tight') }]);
   expect(await kit.evicted()).toEqual(['free']);

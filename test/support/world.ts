@@ -86,7 +86,10 @@ export abstract class World<OfRig extends Rig = Rig> {
   }
 
   /** Runs the command line in this process, with exactly these arguments. */
-  async cli(argv: string[], { env = {}, isTTY = false, signal = new AbortController().signal } = {}) {
+  async cli(
+    argv: string[],
+    { env = {}, isTTY = false, signal = new AbortController().signal, clock = this.clock } = {},
+  ) {
     if (argv.includes(this.kubeconfig)) await this.useLeastRights();
     // No two commands start in the same millisecond, even where the clock stands still.
     await this.clock.sleep(1);
@@ -96,7 +99,7 @@ export abstract class World<OfRig extends Rig = Rig> {
       stdout: stream('stdout'),
       stderr: stream('stderr'),
       env: { HOME: this.folder, ...this.env, ...env },
-      clock: this.clock,
+      clock,
       signal,
     };
     const { result: code, requests } = await recordOutgoing(() => runCli(argv, terminal));
@@ -114,6 +117,12 @@ export abstract class World<OfRig extends Rig = Rig> {
       cloudWrites,
       writes: [...kubernetesWrites, ...cloudWrites],
     };
+  }
+
+  /** Options for `cli` that interrupt a sweep once it could only wait. A short --timeout would race the machine. */
+  untilIdle() {
+    const idle = new AbortController();
+    return { signal: idle.signal, clock: { now: () => this.clock.now(), sleep: () => Promise.resolve(idle.abort()) } };
   }
 
   /** Runs a command on this cluster, with JSON output. Later flags override earlier ones. */

@@ -1,18 +1,18 @@
 import type { Finding } from '../../model/diagnosis.js';
 import { registryOf } from '../../operations/registry.js';
 import type { StageDiagnosis } from '../../runtime/deployed/diagnosis.js';
+import type { FleetFlags } from '../fleet.js';
 import { openHome } from '../home.js';
-import { counted } from '../lines.js';
+import { counted, findingLines } from '../lines.js';
 import { runnerFor } from '../runner.js';
 import { DEFAULT_CLUSTER_NAME, describesCluster, type Invocation, notRegistered } from '../target.js';
-import { EXIT, type ExitCode, type Line } from '../terminal.js';
+import { EXIT, type ExitCode } from '../terminal.js';
+import { doctorOfAll } from './fleet-doctor.js';
 
-const COLOURS = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
-const INDENT = 'warning  '.length;
-
-export async function doctor(invocation: Invocation): Promise<ExitCode> {
+export async function doctor(invocation: Invocation<FleetFlags>): Promise<ExitCode> {
   const { flags } = invocation;
   const stage = flags.local ? undefined : await diagnoseDeployment(invocation);
+  if (flags.all) return doctorOfAll(invocation, stage);
   const { cluster, findings: ofCluster } = await diagnoseGivenCluster(invocation, stage);
   const findings = [...(stage?.findings ?? []), ...ofCluster];
   const report = { cluster, healthy: findings.every(({ status }) => status !== 'failed'), findings };
@@ -50,9 +50,4 @@ async function diagnoseGivenCluster(
     }
   }
   return (await runnerFor(invocation)).doctor();
-}
-
-function findingLines(finding: Finding): Line[] {
-  const line: Line = [COLOURS[finding.status], `${finding.status.padEnd(INDENT)}${finding.check}: ${finding.message}`];
-  return finding.status === 'ok' ? [line] : [line, `${' '.repeat(INDENT)}Fix: ${finding.fix}`];
 }

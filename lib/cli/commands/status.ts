@@ -4,21 +4,23 @@ import { isInTheFuture, MINUTE } from '../../model/clock.js';
 import { UNAVAILABLE } from '../../model/cloud.js';
 import { needsAttention } from '../../model/cluster.js';
 import { groupBy } from '../../model/collections.js';
-import { formatDuration } from '../../model/duration.js';
 import { describeObject, parseQualifiedName, qualifiedName } from '../../model/objects.js';
 import type { Blocked, Warning } from '../../operations/blocked.js';
 import { readCredentials } from '../../operations/credentials.js';
+import { withAlarms } from '../../operations/fleet-status.js';
 import { registryOf } from '../../operations/registry.js';
 import { clusterStatus, serviceStatus, type ServiceStatusReport, type StatusReport } from '../../operations/status.js';
+import type { FleetFlags } from '../fleet.js';
 import type { OpenHome } from '../home.js';
-import { conditionLine, warningLine } from '../lines.js';
+import { conditionLine, relative, warningLine } from '../lines.js';
 import { deploymentOf } from '../runner.js';
 import { type Invocation, openState, readKubeconfig } from '../target.js';
 import { EXIT, type ExitCode, type Line } from '../terminal.js';
+import { statusOfAll } from './fleet-status.js';
 
 const STALE_AFTER_MS = 5 * MINUTE;
 
-export interface StatusFlags {
+export interface StatusFlags extends FleetFlags {
   service?: { namespace: string; name: string };
 }
 
@@ -30,16 +32,18 @@ export function serviceName(text: string): StatusFlags['service'] {
 
 export async function status(invocation: Invocation<StatusFlags>): Promise<ExitCode> {
   const { flags, terminal, console } = invocation;
+  if (flags.all) return statusOfAll(invocation);
   const { home, name } = await openState(invocation);
   const now = terminal.clock.now();
   if (!flags.service) {
-    const report = await clusterStatus(home.store, name);
+    const report = await withAlarms(home.store, await clusterStatus(home.store, name), now);
     const calm =
       report.lastPass && report.blocked.length === 0 && !report.warnings?.length
         ? ['', 'Nothing waits, fails or is held.']
         : [];
     console.result(report, [
       ...clusterLines(report, home, now),
+      ...(report.alarms ? [['red', `  Alarms:          ${report.alarms.join(', ')}`] satisfies Line] : []),
       ...calm,
       ...report.blocked.flatMap((each) => blockedLines(each, now)),
       ...warningLines(report.warnings),
@@ -132,10 +136,4 @@ function discoveryLines({ survey }: StatusReport): Line[] {
   );
   const failure: Line[] = error ? ['', ['yellow', `The last search for orphans failed: ${error}`]] : [];
   return [...failure, ...(listed.length > 0 ? ['', advice, ...listed] : [])];
-}
-
-function relative(time: string | undefined, now: number): string {
-  if (time === undefined) return 'never';
-  const ahead = Date.parse(time) - now;
-  return ahead > 0 ? `in ${formatDuration(ahead)}` : `${formatDuration(-ahead)} ago`;
 }

@@ -160,6 +160,7 @@ export class Session {
       try {
         const output = await this.#send(action, input);
         pace.speedUp();
+        permit?.noteRequestId?.(output.$metadata.requestId);
         return output;
       } catch (error) {
         if (!(error instanceof AwsError) || error.code !== THROTTLED) throw error;

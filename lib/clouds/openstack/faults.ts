@@ -14,7 +14,7 @@ export function faultOf(
 ): RequestError {
   const detail = detailOf(body);
   const code = (body as { NeutronError?: { type?: unknown } } | null | undefined)?.NeutronError?.type;
-  const failure: RequestFailure = { ...failureOf(status), requestId: headers['x-openstack-request-id']?.toString() };
+  const failure: RequestFailure = { ...failureOf(status), requestId: requestIdOf({ headers }) };
   if (code === OVER_QUOTA || code === NO_ROUTER) failure.kind = 'rejected';
   if (isRefusedCreate(request, status)) failure.code = CREATE_REFUSED;
   // Only the service's own answer proves that a resource is gone: a proxy's 404 does not.
@@ -44,4 +44,8 @@ function detailOf(body: unknown): string | undefined {
   const detail = [faultstring, description, ...wrapped].find((text) => typeof text === 'string');
   // Later lines and request IDs differ on each try, which would make one failure look like many.
   return detail?.split('\n')[0]?.replace(/\s*\(Request-ID: [^)]*\)/g, '');
+}
+
+export function requestIdOf({ headers }: Pick<HttpReply, 'headers'>): string | undefined {
+  return headers['x-openstack-request-id']?.toString();
 }

@@ -6,7 +6,7 @@ import type { Scope } from '../../model/cloud.js';
 import { messageOf, RequestError } from '../../model/errors.js';
 import type { Permit } from '../../model/permit.js';
 import type { Config } from './config.js';
-import { faultOf } from './faults.js';
+import { requestIdOf, faultOf } from './faults.js';
 
 /** Catalogs give all but Nova with or without a version, so theirs is replaced. */
 const SERVICES = {
@@ -142,6 +142,7 @@ export class Session {
       const url = urlOf(this.#endpoint(token, call), call.path, call.query);
       const request = { peer: service, method, url, body, tls: this.#config.tls, timeoutMs: this.#config.timeoutMs };
       const reply = await this.#http.send({ ...request, headers: { ...call.headers, 'x-auth-token': token.value } });
+      permit?.noteRequestId?.(requestIdOf(reply));
       if (reply.status < 300 && (method !== 'GET' || reply.body !== undefined)) return reply.body as Body;
       if (reply.status !== 401 || attempt > 1) throw faultOf(request, reply);
       if (this.#token === token) this.#token = undefined;

@@ -4,7 +4,7 @@ import { messageOf } from '../../model/errors.js';
 import type { StateWrite } from '../../model/plan.js';
 import { abridged } from '../../model/text.js';
 
-const RECORD = 'survey';
+export const DISCOVERY_RECORD = 'survey';
 const MOST_LISTED = 50;
 
 /** What the last search for orphans has to tell `status`. This is a stored format. */
@@ -15,14 +15,14 @@ export interface DiscoveryRecord {
 }
 
 export function lastDiscovery(source: Pick<Reader, 'records'>): Promise<DiscoveryRecord | undefined> {
-  return source.records<DiscoveryRecord>(RECORD).get();
+  return source.records<DiscoveryRecord>(DISCOVERY_RECORD).get();
 }
 
 export function discoveryReport(found: DiscoveredResource[]): StateWrite {
   const unproven = found.slice(0, MOST_LISTED).map(({ resource, owner }) => ({ resource, owner }));
-  return { records: [[RECORD, unproven.length > 0 ? { unproven } : undefined]] };
+  return { records: [[DISCOVERY_RECORD, unproven.length > 0 ? { unproven } : undefined]] };
 }
 
 export function failureReport(error: unknown, last: DiscoveryRecord | undefined): StateWrite {
-  return { records: [[RECORD, { unproven: last?.unproven ?? [], error: abridged(messageOf(error)) }]] };
+  return { records: [[DISCOVERY_RECORD, { unproven: last?.unproven ?? [], error: abridged(messageOf(error)) }]] };
 }

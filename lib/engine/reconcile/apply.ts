@@ -57,6 +57,7 @@ export async function applyChanges(plan: Plan, run: ControllerRun): Promise<Appl
     for (const { uid } of owners) latest.set(uid, graverStop(latest.get(uid), result));
   const results = new Map<string, Result>();
   for (const [uid, result] of latest) results.set(uid, await result);
+  run.context.history.flush();
   return { made, tried, results };
 }
 
@@ -78,7 +79,7 @@ async function attempt(change: Change, plan: Plan, run: ControllerRun): Promise<
   try {
     const permit = await guard.permit(change, run, plan);
     if ('is' in permit) return resultOf(permit);
-    const createdId = await guard.whileWriting(run.policy, () => send(change, permit, run));
+    const createdId = await guard.whileWriting(run.policy, () => sendOnRecord(change, permit, run));
     const resource = { ...change.resource, id: createdId ?? change.resource.id };
     report({ type: 'write', cluster: cluster.name, change: summarize({ ...change, resource }) });
     if (change.target === 'kubernetes' && change.releasesOwner) {
@@ -114,6 +115,23 @@ function resultOf(refusal: Refusal): Result {
   if (refusal.is === 'blocked') return { state: 'refused', condition: refusal.condition };
   const message = `${describeObject(refusal.owner)} changed after its plan was made`;
   return { state: 'stale', error: new RequestError(message, { kind: 'conflict' }) };
+}
+
+async function sendOnRecord(change: Change, permit: Permit, run: ControllerRun): Promise<string | undefined> {
+  const { history } = run.context;
+  let requestId: string | undefined;
+  try {
+    const id = await send(change, { ...permit, noteRequestId: (latest) => (requestId = latest) }, run);
+    history.made(
+      { ...change, resource: { ...change.resource, id: id ?? change.resource.id } },
+      run.policy.name,
+      requestId,
+    );
+    return id;
+  } catch (error) {
+    history.failed(change, run.policy.name, error, requestId);
+    throw error;
+  }
 }
 
 /** Resolves to the new resource's ID after a create. */

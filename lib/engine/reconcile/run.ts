@@ -27,7 +27,15 @@ export interface ReconcileOptions {
 }
 
 /** Covers a work queue that has at least one enabled controller. */
-export async function runReconcile(
+export function runReconcile(
+  engine: Engine,
+  context: ReconcileContext,
+  options: ReconcileOptions,
+): Promise<ReconcileResult> {
+  return runControllers(engine, context, options).finally(() => context.history.close(options.handover));
+}
+
+async function runControllers(
   engine: Engine,
   context: ReconcileContext,
   options: ReconcileOptions,
@@ -90,6 +98,7 @@ export async function runReconcile(
     ),
   );
   handover.tallies = parts.flatMap((part) => tally(part.id, part.unsettled));
+  handover.notableObjects = [...known.values()].filter(({ trouble, warnings }) => trouble ?? warnings).length;
   handover.listedBytes = listedBytes(context, definitions, handover);
   return {
     status: statusOfWorkQueue(context, await policiesToReport(context, definitions), {

@@ -77,6 +77,10 @@ export interface Handover {
   isOutdated?: true;
   /** When the first reconcile after the last outage began. */
   apiServerBackAt?: number;
+  /** As last seen, so that an idle reconcile need not look whether the history has anything to delete. */
+  oldestHistoryDay?: string;
+  /** How many objects have a condition or warnings. Release 0.1.0 did not count them. */
+  notableObjects?: number;
 }
 
 export interface WorkQueueProgress extends Handover {

@@ -117,7 +117,11 @@ class Run {
       const objects = await run.list();
       await run.tracker.dropAllBut(objects);
       const due = objects.filter((object) => givesUp || run.tracker.needOf(object)).map(({ ref }) => ref);
-      for (const batch of chunks(due, controller.batchSize.max)) await settle(run, batch);
+      try {
+        for (const batch of chunks(due, controller.batchSize.max)) await settle(run, batch);
+      } finally {
+        await context.history.close();
+      }
       report({
         type: 'progress',
         cluster: name,

@@ -10,6 +10,7 @@ import {
   QueryCommand,
 } from '@aws-sdk/client-dynamodb';
 import pLimit from 'p-limit';
+import { parseJson } from '../../http/json.js';
 import { chunks } from '../../model/collections.js';
 import { ConfigError } from '../../model/errors.js';
 import type { RecordKey, Store, StoredRecord } from '../../model/ports.js';
@@ -127,5 +128,5 @@ function keyOf({ partition, id }: RecordKey): Item {
 }
 
 function recordOf({ sk, rev, doc }: Item): StoredRecord {
-  return { id: sk?.S ?? '', revision: rev?.S ?? '', value: JSON.parse(doc?.S ?? 'null') };
+  return { id: sk?.S ?? '', revision: rev?.S ?? '', value: parseJson(doc?.S ?? '') };
 }

@@ -24,6 +24,7 @@ export const MANUAL_CALL = {
       controllers: z.optional(z.array(z.enum(['*', ...CONTROLLERS.flatMap(({ name }) => [name, `-${name}`])]))),
       clusterCidrs: z.array(z.union([z.cidrv4(), z.cidrv6()])),
       fullReadIntervalMs: z.number().check(z.positive()),
+      historyRetentionMs: z.optional(duration),
     }),
   ),
 };

@@ -12,6 +12,7 @@ export const ROWS: Record<string, () => Promise<Result[]>> = {
   clusters: async () => (await import('./scaling.js')).clusters(),
   'cold-start': async () => (await import('./cold-start.js')).coldStart(),
   fleet: async () => (await import('./fleet.js')).fleet(),
+  'fleet-status': async () => (await import('./fleet-status.js')).fleetStatus(),
   sweep: async () => (await import('./sweep.js')).sweep(),
   cost: async () => (await import('./cost.js')).cost(),
   'failover-cost': async () => (await import('./failover-cost.js')).failoverCost(),

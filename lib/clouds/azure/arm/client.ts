@@ -141,6 +141,7 @@ export class ArmClient {
       const request = { peer: 'ARM', method, url, body, headers: { ...headers, authorization: `Bearer ${token}` } };
       if (method === 'GET') this.reads++;
       const reply = await this.#send(request);
+      permit?.noteRequestId?.(requestIdOf(reply));
       if (reply.status < 300 && (method !== 'GET' || reply.body !== undefined)) return reply;
       if (reply.status !== 401 || attempt > 1) throw await this.#errorOf(request, reply);
       this.login.forget(token);
@@ -153,7 +154,7 @@ export class ArmClient {
     const waitMs = Number(headers['retry-after']) * SECOND || undefined;
     const detail = error ? describeError(error) : 'the reply is not from ARM';
     const answer = `ARM answered ${status} to ${describeRequest(request)}: ${detail}`;
-    const failure = { ...failureOf(status), requestId: headers['x-ms-request-id']?.toString() };
+    const failure = { ...failureOf(status), requestId: requestIdOf({ headers }) };
     const busy = (what: string): RequestError => {
       const message = `Azure is busy with ${what}, so ${describeRequest(request)} is sent again when that ends.`;
       const retryAt = nextPoll(this.clock.now() + (waitMs ?? 0), this.#noteRefusal(url));
@@ -217,4 +218,8 @@ function apiVersionOf(id: string): string {
   if (/\/Microsoft\.Authorization\/permissions$/i.test(id)) return '2022-04-01';
   if (PROVIDER.test(id)) return '2021-04-01';
   return COMPUTE.test(id) ? '2025-04-01' : '2025-05-01';
+}
+
+function requestIdOf({ headers }: Pick<HttpReply, 'headers'>): string | undefined {
+  return headers['x-ms-request-id']?.toString();
 }
