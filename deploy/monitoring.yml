@@ -13,7 +13,9 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties: &gauge
       AlarmName: outrigger-${sls:stage}-held-deletion
-      AlarmDescription: A deletion waits for a person. See docs/alarms.md#held-deletion
+      AlarmDescription: >-
+        A deletion waits for a person. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#held-deletion
       MetricName: HeldDeletions
       Threshold: 1
       Namespace: outrigger/${sls:stage}
@@ -31,7 +33,9 @@ Resources:
     Properties:
       <<: *gauge
       AlarmName: outrigger-${sls:stage}-stale-sweep
-      AlarmDescription: A cluster has not been reconciled for five minutes. See docs/alarms.md#stale-sweep
+      AlarmDescription: >-
+        A cluster has not been reconciled for five minutes. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#stale-sweep
       MetricName: SweepAgeSeconds
       Threshold: 300
       TreatMissingData: breaching
@@ -41,7 +45,9 @@ Resources:
     Properties:
       <<: *gauge
       AlarmName: outrigger-${sls:stage}-degraded-cluster
-      AlarmDescription: A cluster is degraded, halted or failing. See docs/alarms.md#degraded-cluster
+      AlarmDescription: >-
+        A cluster is degraded, halted or failing. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#degraded-cluster
       MetricName: Degraded
       Threshold: 1
 
@@ -50,7 +56,9 @@ Resources:
     Properties:
       <<: *gauge
       AlarmName: outrigger-${sls:stage}-pending-service
-      AlarmDescription: A Service has been unsettled for 15 minutes. See docs/alarms.md#pending-service
+      AlarmDescription: >-
+        A Service has been unsettled for 15 minutes. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#pending-service
       MetricName: PendingServiceSeconds
       Threshold: 900
 
@@ -59,7 +67,9 @@ Resources:
     Properties:
       <<: *gauge
       AlarmName: outrigger-${sls:stage}-idle-leader
-      AlarmDescription: The in-cluster controller holds the Lease, and work stays undone. See docs/alarms.md#idle-leader
+      AlarmDescription: >-
+        The in-cluster controller holds the Lease, and work stays undone. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#idle-leader
       MetricName: UndoneWorkSeconds
       Threshold: 900
 
@@ -68,7 +78,9 @@ Resources:
     Properties:
       <<: *gauge
       AlarmName: outrigger-${sls:stage}-falling-behind
-      AlarmDescription: A change has waited too long for its turn. See docs/alarms.md#falling-behind
+      AlarmDescription: >-
+        A change has waited too long for its turn. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#falling-behind
       MetricName: UnservedChangeSeconds
       Threshold: 300
 
@@ -77,7 +89,9 @@ Resources:
     Properties:
       <<: *gauge
       AlarmName: outrigger-${sls:stage}-held-rescue
-      AlarmDescription: A dead, hung or departing Node needs a person. See docs/alarms.md#held-rescue
+      AlarmDescription: >-
+        A dead, hung or departing Node needs a person. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#held-rescue
       MetricName: HeldRescues
       Threshold: 1
 
@@ -86,7 +100,9 @@ Resources:
     Properties:
       <<: *gauge
       AlarmName: outrigger-${sls:stage}-held-address
-      AlarmDescription: The API address or an address pool needs a person. See docs/alarms.md#held-address
+      AlarmDescription: >-
+        The API address or an address pool needs a person. "outrigger status --all --stage ${sls:stage}" names the clusters.
+        See docs/alarms.md#held-address
       MetricName: HeldAddresses
       Threshold: 1
 

@@ -272,6 +272,7 @@ export class KubernetesClient implements KubernetesApi {
       const reply = await this.#http.send(request).catch((error: unknown) => {
         throw new RequestError(messageOf(error), { kind: 'transient', fromApiServer: true });
       });
+      permit?.noteRequestId?.(reply.headers['audit-id']?.toString());
       const refusal = refusalIn?.(reply);
       if (refusal) throw refusal;
       if (reply.status !== 429) return reply;

@@ -10,7 +10,7 @@ export interface HistoryEntry extends ChangeSummary {
   /** When it ended, in ISO 8601. */
   at: string;
   controller: string;
-  /** `unknown`: no answer came, so it may have taken effect. */
+  /** `unknown`: no answer said that it was over, so it may have taken effect. */
   outcome: 'made' | 'failed' | 'unknown';
   error?: string;
   /** The cloud's, or the API server's audit ID. */

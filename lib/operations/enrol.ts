@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { digest } from '../model/digest.js';
+import { HistoryStore } from '../engine/state/history.js';
 import { OwnedResources } from '../engine/state/owned-resources.js';
 import { StateStore } from '../engine/state/store.js';
 import { DamagedRecord } from '../engine/state/records.js';
@@ -109,6 +110,7 @@ export async function removeCluster({ store, secrets }: Home, name: string): Pro
     name,
   );
   for (const id of ids) await records.update(() => undefined, id);
+  await new HistoryStore(store, name).clear();
   // Last, so that an interrupted removal can be repeated.
   await registry.update(() => undefined, name);
   return { clusterUid, services: ownedResources.filter(({ owner }) => owner.kind === 'Service').length };

@@ -30,16 +30,19 @@ test.each(CLOUDS)('on %s, it has each write that was made or tried, also of a Se
   const node = await joinNode('a');
   await kubectl.createService('web');
   const match = cloud.isCreateOf['load balancer'];
-  cloud.faults.add({ match, times: 1, effect: cloud.error(500, 'InternalError', 'It broke') });
+  cloud.faults.add({ match, times: 1, effect: cloud.error(400, 'InvalidParameter', 'It broke') });
   cloud.faults.add({ match, times: 1, effect: 'lose-reply' });
-  const made = (await world.settle()).json.changes;
+  const made = (await world.run('sweep')).json.changes;
+  made.push(...(await world.settle()).json.changes);
   await kubectl.deleteService('web');
   made.push(...(await world.settle()).json.changes);
 
   const all = await history(world);
 
   const sorted = (changes) =>
-    changes.map(({ action, resource, owners, reason }) => JSON.stringify([action, resource, owners, reason])).toSorted();
+    changes
+      .map(({ action, resource, owners, reason }) => JSON.stringify([action, resource, owners, reason]))
+      .toSorted();
   expect(sorted(all.filter(({ outcome }) => outcome === 'made'))).toEqual(sorted(made));
   expect(all.map(({ at }) => at)).toEqual(all.map(({ at }) => at).toSorted());
   const ofService = await history(world, '--service', 'default/web');
@@ -131,12 +134,10 @@ test('a cleanup is on record, a plan and a sweep that keeps no history are not, 
   const cleanup = (...flags: string[]) => world.run('cleanup', '--service', 'default/web', ...flags);
   await cleanup('--confirm', (await cleanup()).json.confirm);
 
-  const text = (await world.run('history', '-o', 'text', '--since', '1h').catch(() => undefined))?.stdout;
   expect(await history(world)).toContainEqual(
     expect.objectContaining({ action: 'delete', controller: 'cleanup', outcome: 'made' }),
   );
   const { stdout } = await world.cli(['history', ...world.clusterFlags, '--state-dir', world.stateDir]);
-  console.log(stdout, text);
   expect(stdout).toMatch(/Z made: delete load balancer \S+\n {2}For Service default\/web, by the cleanup .* req-/);
   expect(await world.run('history', '--since', 'yesterday')).toMatchObject({
     code: 2,

@@ -48,6 +48,9 @@ test('it names the function that does not start, and still checks the cluster', 
     [{ check: 'Function sweep', status: 'failed', message: expect.stringMatching(/does not start: Directory import/) }],
   ]);
   expect(findings).toContainEqual(expect.objectContaining({ check: 'Cloud login', status: 'ok' }));
+  const all = await world.cli(['doctor', '--all', '--stage', STAGE, '-o', 'json']);
+  expect(all).toMatchObject({ code: 1, json: { healthy: false, clusters: [{ healthy: true }] } });
+  expect(all.requests.map(({ host }) => host)).not.toContain(new URL(world.rig.kubernetes.url).host);
 });
 
 test('if that is `inspect`, it says how else to check the cluster', async () => {

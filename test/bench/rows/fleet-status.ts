@@ -34,16 +34,21 @@ export async function fleetStatus(): Promise<Result[]> {
       for (const index of range(count).slice(from)) {
         const { registration, records } = index % TROUBLED_EVERY === 0 ? models.troubled : models.calm;
         await store.put({ partition: 'registry', id: `c${index}` }, registration, undefined);
-        await Promise.all(records.map(({ id, value }) => store.put({ partition: `cluster/c${index}`, id }, value, undefined)));
+        await Promise.all(
+          records.map(({ id, value }) => store.put({ partition: `cluster/c${index}`, id }, value, undefined)),
+        );
       }
       const runs: number[] = [];
-      for (const _ of range(RUNS)) {
+      while (runs.length < RUNS) {
         const start = performance.now();
         const { code, stdout } = await startOutrigger(['status', '--all', '-o', 'json', ...flags], services.env).exited;
         runs.push(performance.now() - start);
         const { clusters } = JSON.parse(stdout);
         insist(code === 0 && clusters.length === count, 'every cluster is shown');
-        insist(clusters.filter(({ blocked }) => blocked.length > 0).length === count / TROUBLED_EVERY, 'its trouble is');
+        insist(
+          clusters.filter(({ blocked }) => blocked.length > 0).length === count / TROUBLED_EVERY,
+          'its trouble is',
+        );
       }
       timings.push(median(runs));
     }
@@ -55,7 +60,8 @@ export async function fleetStatus(): Promise<Result[]> {
       met: many <= 3 * few,
     });
   }
-  await Promise.all([services.close(), folder.close()]);
+  await services.close();
+  folder.close();
   return results;
 }
 
