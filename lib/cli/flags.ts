@@ -8,6 +8,8 @@ import { withControllerFlags } from './controllers.js';
 export interface Flags {
   output: 'text' | 'json';
   stateDir?: string;
+  /** It may hold a password, so it is never printed. */
+  stateUrl?: string;
   stage?: string;
   local?: boolean;
   cluster?: string;
@@ -41,6 +43,12 @@ export function withHomeFlags(command: Command): Command {
   command
     .optionsGroup('Where the registry and the state are:')
     .option('--state-dir <dir>', 'a folder (default: under ~/.local/state/outrigger)')
+    .addOption(
+      new Option(
+        '--state-url <url>',
+        'a PostgreSQL database, as postgres://USER@HOST/NAME (or set $OUTRIGGER_STATE_URL)',
+      ).conflicts(['stateDir', 'stage']),
+    )
     .addOption(
       new Option('--stage <name>', 'a deployment, in the AWS account and region of the environment').conflicts(
         'stateDir',

@@ -11,6 +11,7 @@ import type { Functions } from '../runtime/deployed/functions.js';
 import type { SecretsOptions } from '../runtime/deployed/secrets-manager.js';
 import { FileSecrets } from '../runtime/embedded/file-secrets.js';
 import { FileStore } from '../runtime/embedded/file-store.js';
+import type { PostgresState } from '../runtime/postgres/open.js';
 import type { Flags } from './flags.js';
 import type { Terminal } from './terminal.js';
 
@@ -19,25 +20,53 @@ export interface OpenHome extends Home {
   place: string;
   /** Only a stage has them. */
   functions?: () => Promise<Functions>;
+  /** Set for a state folder. */
+  folder?: string;
+  /** Set for PostgreSQL, where a process must be a `Replica` to take locks. */
+  database?: PostgresState;
+}
+
+type HomeFlags = Pick<Flags, 'stateDir' | 'stateUrl' | 'stage'>;
+
+export async function openHome(
+  flags: Flags,
+  terminal: Terminal,
+  { server, report }: { server?: string; report?: Reporter } = {},
+): Promise<OpenHome> {
+  if (flags.stage !== undefined) return deployedHome(flags.stage, { clock: terminal.clock, report });
+  const url = stateUrlOf(flags, terminal);
+  if (url !== undefined) {
+    const database = await openDatabase(url, terminal);
+    return { ...database, database };
+  }
+  const folder = stateFolderOf(flags, terminal, server);
+  return { place: folder, folder, store: new FileStore(folder), secrets: new FileSecrets(folder) };
+}
+
+/** Any of the flags overrides the variable. */
+export function stateUrlOf({ stateUrl, stateDir, stage }: HomeFlags, { env }: Terminal): string | undefined {
+  return stateUrl ?? ((stateDir ?? stage) === undefined ? env.OUTRIGGER_STATE_URL || undefined : undefined);
 }
 
 /**
  * Many clusters are called "kubernetes", so one given by flags has a default folder of its own,
  * named after its API server.
  */
-export async function openHome(
-  { stateDir, stage }: Flags,
-  { env, clock }: Terminal,
-  { server, report }: { server?: string; report?: Reporter } = {},
-): Promise<OpenHome> {
-  if (stage !== undefined) return deployedHome(stage, { clock, report });
+export function stateFolderOf({ stateDir }: HomeFlags, { env }: Terminal, server?: string): string {
+  if (/^postgres(ql)?:\/\//i.test(stateDir ?? ''))
+    throw new ConfigError('--state-dir takes a folder. Give a database as --state-url.');
   const base = join(env.XDG_STATE_HOME || join(env.HOME || homedir(), '.local', 'state'), PRODUCT);
   const folder =
     stateDir ?? (server ? join(base, 'servers', server.replace(/^\w+:\/\/|\/+$/g, '').replace(/[^\w.-]/g, '_')) : base);
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) {
     throw new ConfigError(`--state-dir ${folder} is not a folder. Give a folder, or a path where one can be made.`);
   }
-  return { place: folder, store: new FileStore(folder), secrets: new FileSecrets(folder) };
+  return folder;
+}
+
+/** The PostgreSQL client is loaded only for a command that needs it. */
+export async function openDatabase(url: string, { env }: Terminal): Promise<PostgresState> {
+  return (await import('../runtime/postgres/open.js')).openPostgres(url, env.OUTRIGGER_STATE_KEY);
 }
 
 /** The AWS SDK is loaded only for a command that needs it. */

@@ -2,6 +2,7 @@ import type { Command, Option } from 'commander';
 import { didYouMean, nearest } from '../config/spelling.js';
 import { ConfigError } from '../model/errors.js';
 import { quoted } from '../model/text.js';
+import { withoutStrayUrls } from './stray-urls.js';
 import { SHARED_FLAGS, UPSTREAM_FLAGS, type UpstreamValue } from './upstream-flags.js';
 import { goBoolean } from '../config/types.js';
 
@@ -16,8 +17,9 @@ export interface CommandLine {
 }
 
 /** Takes a pasted command line of the in-cluster controller apart. Go's flags have spellings that commander's lack. */
-export function splitCommandLine(root: Command, given: string[]): CommandLine {
-  const { command, depth } = commandOf(root, given);
+export function splitCommandLine(root: Command, words: string[]): CommandLine {
+  const { command, depth } = commandOf(root, words);
+  const given = withoutStrayUrls(command, words);
   const upstream = new Map<string, UpstreamValue>();
   if (!command.options.some(({ long }) => long === '--cloud-provider')) return { argv: given, upstream };
 

@@ -7,6 +7,7 @@ import { planCluster, type PlanReport } from '../operations/plan.js';
 import { registryOf } from '../operations/registry.js';
 import { sweepCluster, type SweepReport } from '../operations/sweep.js';
 import type { FunctionName, Functions } from '../runtime/deployed/functions.js';
+import { Replica } from '../runtime/embedded/replica.js';
 import type { ConnectedEngine } from '../runtime/engine.js';
 import type { SweepSlice } from '../runtime/handlers/reconcile.js';
 import { openHome } from './home.js';
@@ -55,21 +56,30 @@ export async function deploymentOf({ flags, terminal, console }: Invocation): Pr
 function localRunner(invocation: Invocation): Runner {
   async function run<Report>(
     work: (engine: ConnectedEngine, cluster: Cluster) => Promise<Report>,
-    { timeoutMs = Infinity, mayBeDead = false } = {},
+    { timeoutMs = Infinity, mayBeDead = false, takesLocks = false } = {},
   ): Promise<Report> {
-    const { engine, cluster } = await openCluster({ ...invocation, mayBeDead });
+    const { engine, cluster, home } = await openCluster({ ...invocation, mayBeDead });
+    const replica = takesLocks && home.database ? new Replica(home.store, engine) : undefined;
     const { signal, finish } = windDown(engine, invocation.terminal.signal, timeoutMs);
-    return work({ ...engine, signal }, cluster).finally(finish);
+    try {
+      await replica?.start();
+      return await work({ ...engine, signal, processes: replica?.processes ?? engine.processes }, cluster);
+    } finally {
+      finish();
+      await replica?.stop();
+    }
   }
   return {
     plan: () => run(planCluster),
     doctor: () => run(diagnoseCluster),
-    sweep: (timeoutMs) => run((engine, cluster) => sweepCluster(engine, cluster, timeoutMs), { timeoutMs }),
+    sweep: (timeoutMs) =>
+      run((engine, cluster) => sweepCluster(engine, cluster, timeoutMs), { timeoutMs, takesLocks: true }),
     cleanup(flags, timeoutMs) {
       const request = cleanupRequest(flags);
       return run((engine, cluster) => cleanUp(engine, cluster, request, timeoutMs), {
         timeoutMs,
         mayBeDead: request.scope.of === 'all',
+        takesLocks: true,
       });
     },
   };

@@ -12,7 +12,7 @@ import { type ConnectedEngine, engineFor } from '../runtime/engine.js';
 import { registeredClusters } from '../runtime/registered.js';
 import type { Console } from './console.js';
 import type { Flags } from './flags.js';
-import { type OpenHome, openHome } from './home.js';
+import { type OpenHome, openHome, stateUrlOf } from './home.js';
 import type { Terminal } from './terminal.js';
 import { settingsFrom } from './settings.js';
 
@@ -140,7 +140,7 @@ export async function openState({
   terminal,
 }: Invocation): Promise<{ home: OpenHome; name: string; isKnown: boolean }> {
   const byFlags = flags.cluster === undefined;
-  const hasHome = flags.stateDir !== undefined || flags.stage !== undefined;
+  const hasHome = (flags.stateDir ?? flags.stage ?? stateUrlOf(flags, terminal)) !== undefined;
   if (byFlags && !flags.kubeconfig && !(hasHome && flags.clusterName))
     throw new ConfigError(`No cluster is given. ${HOW_TO_NAME_ONE}`);
   const server =

@@ -90,13 +90,14 @@ export async function openContextOfDeadCluster(
 }
 
 function contextOf(
-  { store, clock, report, signal, controllers }: Engine,
+  { store, clock, report, signal, controllers, processes }: Engine,
   given: Omit<GuardParts, 'clock' | 'ownedResources' | 'view'>,
 ): ReconcileContext {
   const parts = {
     ...given,
     clock,
     signal,
+    heartbeat: processes.heartbeat,
     ownedResources: new OwnedResources(store, given.pins.clusterUid),
     view: new ClusterView(given.cluster.kubernetes),
   };

@@ -46,6 +46,8 @@ export interface WebhookPorts {
   recipient: (cluster: string) => Promise<Recipient | undefined>;
   /** Told of each request that was its sender's fault. `cluster` is given only if it is registered. */
   onRefusal: (status: number, why: string, cluster?: string) => void;
+  /** False while a replica is cut off from its database. */
+  isReady?: () => boolean;
 }
 
 interface Delivery {
@@ -85,8 +87,7 @@ export async function handleWebhook(request: WebhookRequest, ports: WebhookPorts
 
 async function answer(request: WebhookRequest, ports: WebhookPorts): Promise<WebhookReply> {
   const { method, path, headers } = request;
-  if (path === '/healthz')
-    return method === 'GET' || method === 'HEAD' ? { status: 200, body: { status: 'ok' } } : wrongMethod('GET');
+  if (path === '/healthz') return method === 'GET' || method === 'HEAD' ? health(ports) : wrongMethod('GET');
   const [name = '', cluster, pathToken, ...extra] = segmentsOf(path);
   const route = ROUTES.get(name);
   if (!route || !cluster || extra.length > 0) {
@@ -115,6 +116,13 @@ async function answer(request: WebhookRequest, ports: WebhookPorts): Promise<Web
   const wake: Delivery['wake'] = (workQueues, leadMs = 0) =>
     ports.queue.send(requestsFor(cluster, workQueues, ports.clock.now() + leadMs), leadMs).then(() => true, fail);
   return route({ body: parseJson(text ?? ''), headers, controllers: recipient.controllers, wake });
+}
+
+/** Anyone may ask, so it does not say where the database is. */
+function health({ isReady }: WebhookPorts): WebhookReply {
+  if (isReady?.() !== false) return { status: 200, body: { status: 'ok' } };
+  const error = 'The database cannot be used, so nothing is written. The log says why.';
+  return { status: 503, body: { status: 'unavailable', error } };
 }
 
 async function acknowledge(

@@ -45,7 +45,20 @@ export interface Secrets {
 /** Lets a lock be taken early when its holder is known to be dead. */
 export interface Processes {
   self: string;
-  isGone(process: string): boolean;
+  /** A process that is gone stays so. */
+  isGone(process: string): boolean | Promise<boolean>;
+  /** Only where a process that falls silent counts as gone, although it may be just frozen or cut off. */
+  heartbeat?: Heartbeat;
+}
+
+/** What keeps the others from taking the locks of `self`. */
+export interface Heartbeat {
+  /** Nobody has taken them, and nobody can before a write that starts now has had time to arrive. */
+  readonly isFresh: boolean;
+  /** Brings `isFresh` up to date. Throws if the store does not answer. */
+  confirm(): Promise<void>;
+  /** Of the locks that are in use. Any other lock of `self` was left behind when the store failed. */
+  readonly lockTokens: Set<string>;
 }
 
 export interface LeaseName {

@@ -31,6 +31,7 @@ export async function clusterAdd(invocation: Add): Promise<ExitCode> {
   const name = nameOf(invocation);
   const warn = (message: string): void => console.report({ type: 'warning', message });
   const home = await openHome(flags, terminal, { report: console.report });
+  await home.database?.secrets.checkKey();
   const existing = await registryOf(home.store).get(name);
   const given = tokenFrom(terminal);
   if (given && flags.rotateToken)

@@ -11,6 +11,8 @@ import { ConfigError, messageOf } from '../../model/errors.js';
 import { fleetHealth } from '../../operations/health.js';
 import { type FleetMember, registeredFleet, registeredRecipients } from '../../operations/registry.js';
 import { wakeClusters } from '../../operations/wake.js';
+import { markInUse } from '../../runtime/embedded/folder-users.js';
+import { Replica } from '../../runtime/embedded/replica.js';
 import { startWorker } from '../../runtime/embedded/worker.js';
 import { tokenFrom } from '../receiver.js';
 import { describesCluster, type Invocation, openCluster, openRegistry, type Target } from '../target.js';
@@ -58,14 +60,22 @@ export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCod
     prometheus.countRefusal(status, cluster);
     refusals.note(status, why, cluster);
   };
-  const server = await listen({ ...flags.listen, ...tls }, { ...engine, recipient, metrics, onRefusal });
-  const { signal, finish } = windDown(engine, terminal.signal);
-  const worker = startWorker({ ...engine, report, signal }, queue);
   const sweep = (): void =>
     void clusters()
       .then((all) => wakeClusters(engine, all))
       .catch((error: unknown) => console.report({ type: 'error', message: `The sweep failed: ${messageOf(error)}` }));
-  const schedule = setInterval(sweep, flags.sweepInterval);
+  const replica = home.database && new Replica(home.store, { ...engine, onLostRequests: sweep });
+  const isReady = (): boolean => replica?.isReady ?? true;
+  const server = await listen({ ...flags.listen, ...tls }, { ...engine, recipient, metrics, onRefusal, isReady });
+  await replica?.start().catch(async (error: unknown) => {
+    await server.close();
+    throw error;
+  });
+  // A folder that cannot be written is for the reconciles to report.
+  const unmark = home.folder === undefined ? undefined : await markInUse(home.folder).catch(() => undefined);
+  const { signal, finish } = windDown(engine, terminal.signal);
+  const worker = startWorker({ ...engine, report, signal }, queue, replica);
+  const schedule = setInterval(() => isReady() && sweep(), flags.sweepInterval);
   sweep();
   console.result({ listening: server.url }, [
     `Listening on ${server.url}. A sweep runs every ${formatDuration(flags.sweepInterval)}, and the state is in ${home.place}.`,
@@ -75,6 +85,8 @@ export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCod
   clearInterval(schedule);
   await Promise.all([server.close(), worker.stop()]);
   finish();
+  await replica?.stop();
+  unmark?.();
   console.report({ type: 'info', message: 'Stopped.' });
   return EXIT.done;
 }
@@ -91,6 +103,8 @@ async function openFleet(invocation: Invocation<ServeFlags>): Promise<Fleet> {
   });
   if (flags.cluster === undefined && !describesCluster(flags)) {
     const target = await openRegistry(invocation, adjust);
+    // With a wrong key, it would take the other replicas' work and fail at all of it.
+    await target.home.database?.secrets.claimKey();
     const clusters: Fleet['clusters'] = () => registeredFleet(target.home.store, override);
     if ((await clusters()).length === 0) {
       invocation.console.report({

@@ -29,6 +29,8 @@ export interface Time {
   isStopping?: boolean;
   /** We took the Lease, but too little of it is left. */
   isLeaseRunningOut?: boolean;
+  /** Our heartbeat is too old, so another process may take the lock, or has. */
+  mayLoseLock?: boolean;
 }
 
 /** What holds for a whole plan. */
@@ -85,8 +87,8 @@ export function statusOf({ mode, denial, pinMismatch, pause, leaseRefusal }: Sto
   return leaseRefusal ?? { state: 'acting', message: `The mode is ${mode}, and no other controller holds the Lease.` };
 }
 
-export function isOutOfTime({ now, deadline, isStopping, isLeaseRunningOut }: Time): boolean {
-  return now > deadline - END_MARGIN_MS || isStopping === true || isLeaseRunningOut === true;
+export function isOutOfTime({ now, deadline, isStopping, isLeaseRunningOut, mayLoseLock }: Time): boolean {
+  return now > deadline - END_MARGIN_MS || [isStopping, isLeaseRunningOut, mayLoseLock].includes(true);
 }
 
 export function refusalOfAnyWrite(facts: Stops & Time): Condition | undefined {

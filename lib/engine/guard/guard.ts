@@ -7,6 +7,7 @@ import type { Brake } from '../../model/limits.js';
 import type { ObjectRef } from '../../model/objects.js';
 import { type Permit, PERMIT_EXPIRED, PERMIT_MS } from '../../model/permit.js';
 import type { Change, Effect, Once, Plan } from '../../model/plan.js';
+import type { Heartbeat } from '../../model/ports.js';
 import type { ControllerRun } from '../controller-run.js';
 import type { Leadership } from '../leases/leadership.js';
 import type { OwnedResources } from '../state/owned-resources.js';
@@ -50,6 +51,8 @@ export interface GuardParts {
   deadline: number;
   /** Aborted when the process is stopping. */
   signal?: AbortSignal;
+  /** That of the process in whose name the lock is held. */
+  heartbeat?: Heartbeat;
 }
 
 /** Gathers the facts for `decide`, and is the only maker of permits. It lives for one reconcile. */
@@ -143,8 +146,8 @@ export class Guard {
   }
 
   #time(): Time {
-    const { clock, deadline, signal } = this.#parts;
-    return { now: clock.now(), deadline, isStopping: signal?.aborted };
+    const { clock, deadline, signal, heartbeat } = this.#parts;
+    return { now: clock.now(), deadline, isStopping: signal?.aborted, mayLoseLock: heartbeat?.isFresh === false };
   }
 
   #leadership({ lease, name }: Policy): Leadership {
@@ -156,7 +159,7 @@ export class Guard {
 
   /** Taking it is a write too, so a pause comes first. */
   async #takeLease(policy: Policy): Promise<void> {
-    await Promise.all([this.#readPause(), this.denials.settled()]);
+    await Promise.all([this.#readPause(), this.denials.settled(), this.#parts.heartbeat?.confirm()]);
     if (this.statusOf(policy).state === 'acting') await this.#leadership(policy).hold();
   }
 

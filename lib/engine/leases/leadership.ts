@@ -8,7 +8,7 @@ import { type Lease, microTime, qualifiedName } from '../../model/objects.js';
 import { PRODUCT } from '../../model/version.js';
 import type { LeaseRecord } from '../state/store.js';
 import { once } from '../../model/collections.js';
-import type { LeaseName } from '../../model/ports.js';
+import type { Heartbeat, LeaseName, Processes } from '../../model/ports.js';
 import type { Records } from '../state/records.js';
 
 const DURATION_MS = 15 * SECOND;
@@ -26,7 +26,7 @@ export interface Leadership {
   readonly isFresh: boolean;
   /** Reads the Lease without taking it, once. */
   look(): Promise<unknown>;
-  /** Takes or renews the Lease if that is due. Afterwards, either `refusal` is set or we hold it. */
+  /** Takes or renews the Lease if that is due. Afterwards, we hold it, unless `refusal` is set or our lock is in doubt. */
   hold(): Promise<void>;
   /** Renews the Lease for as long as a write takes. */
   keepDuring<Result>(write: () => Promise<Result>, onFailure: (error: unknown) => void): Promise<Result>;
@@ -37,6 +37,10 @@ export interface LeaseTerms {
   record: Records<LeaseRecord>;
   /** The Lease is the in-cluster controller's: it must exist, and we leave gaps in which that can take it back. */
   isStandby: boolean;
+}
+
+export function newLeaseIdentity(): string {
+  return `${PRODUCT}_${randomUUID()}`;
 }
 
 /** Without the API server nobody can hold a Lease, so its job stays with whoever last had it. */
@@ -66,17 +70,23 @@ export class LeaseLeadership implements Leadership {
   readonly #terms: LeaseTerms;
   readonly #clock: Clock;
   readonly #report: Reporter;
+  readonly #heartbeat: Heartbeat | undefined;
   readonly #inTurn = pLimit(1);
   #renewedAt = -Infinity;
   #refusal: ClusterStatus | undefined;
   #writesInFlight = 0;
   #renewal: NodeJS.Timeout | undefined;
 
-  constructor(cluster: Cluster, terms: LeaseTerms, { clock, report }: { clock: Clock; report: Reporter }) {
+  constructor(
+    cluster: Cluster,
+    terms: LeaseTerms,
+    { clock, report, processes }: { clock: Clock; report: Reporter; processes: Processes },
+  ) {
     this.#cluster = cluster;
     this.#terms = terms;
     this.#clock = clock;
     this.#report = report;
+    this.#heartbeat = processes.heartbeat;
   }
 
   get refusal(): ClusterStatus | undefined {
@@ -102,7 +112,7 @@ export class LeaseLeadership implements Leadership {
     const now = this.#clock.now();
     let refusal: ClusterStatus | undefined;
     const record = await this.#terms.record.update((current) => {
-      const identity = current?.identity ?? `${PRODUCT}_${randomUUID()}`;
+      const identity = current?.identity ?? newLeaseIdentity();
       const heldByOther = Boolean(lease?.spec?.holderIdentity) && lease?.spec?.holderIdentity !== identity;
       const other = lease && heldByOther ? sighting(lease, current?.other, now) : current?.other;
       refusal = this.#judge(lease, { identity, other }, now);
@@ -126,7 +136,8 @@ export class LeaseLeadership implements Leadership {
 
   async #take(): Promise<void> {
     const { lease, record } = await this.#read();
-    if (this.#refusal) return;
+    // Replicas share the identity, so the Lease itself would not stop one that has lost its lock.
+    if (this.#refusal || this.#heartbeat?.isFresh === false) return;
     const now = this.#clock.now();
     const spec = lease?.spec ?? {};
     const ours = spec.holderIdentity === record.identity;

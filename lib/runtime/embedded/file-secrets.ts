@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Secrets } from '../../model/ports.js';
-import { explained, makeFolderFor, unlessCode, writeDurably } from './files.js';
+import { explained, EXTENSION, makeFolderFor, namesIn, unlessCode, writeDurably } from './files.js';
 
 /** Files that only their owner can read. */
 export class FileSecrets implements Secrets {
@@ -20,6 +20,10 @@ export class FileSecrets implements Secrets {
     );
   }
 
+  names(): Promise<string[]> {
+    return explained(this.#stateDir, 'read', () => namesIn(this.#folder));
+  }
+
   put(name: string, value: string): Promise<void> {
     const staged = join(this.#folder, `${randomUUID()}.new`);
     return explained(this.#stateDir, 'written', async () => {
@@ -34,6 +38,6 @@ export class FileSecrets implements Secrets {
   }
 
   #fileOf(name: string): string {
-    return join(this.#folder, `${encodeURIComponent(name)}.json`);
+    return join(this.#folder, encodeURIComponent(name) + EXTENSION);
   }
 }

@@ -1,14 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, renameSync, unlinkSync } from 'node:fs';
+import { type Dirent, existsSync, readdirSync, readFileSync, renameSync, unlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { unescape } from 'node:querystring';
 import { parseJson } from '../../http/json.js';
 import type { RecordKey, Store, StoredRecord } from '../../model/ports.js';
 import { recordText } from '../../model/record-size.js';
-import { explained, makeFolderFor, unlessCode, writeDurably } from './files.js';
+import { explained, EXTENSION, makeFolderFor, namesIn, unlessCode, writeDurably } from './files.js';
 import { FolderMutex } from './folder-mutex.js';
-
-const EXTENSION = '.json';
 
 /** One file per record, replaced by a rename, so a reader needs no lock and a kill leaves the old or the new. */
 export class FileStore implements Store {
@@ -28,14 +26,17 @@ export class FileStore implements Store {
 
   /** A file whose name we would not have given is no record, like the copies and swap files that editors leave. */
   async list(partition: string, idPrefix: string): Promise<StoredRecord[]> {
-    const listing = (): Promise<string[] | undefined> =>
-      unlessCode(() => readdirSync(this.#folderOf(partition)), 'ENOENT');
-    const ids = ((await explained(this.#stateDir, 'read', listing)) ?? [])
-      .filter((name) => name.endsWith(EXTENSION))
-      .map((name) => unescape(name.slice(0, -EXTENSION.length)));
-    const wanted = [...new Set(ids)].filter((id) => id.startsWith(idPrefix)).toSorted();
+    const ids = await explained(this.#stateDir, 'read', () => namesIn(this.#folderOf(partition)));
+    const wanted = ids.filter((id) => id.startsWith(idPrefix));
     const records = await Promise.all(wanted.map((id) => this.get({ partition, id })));
     return records.filter((record) => record !== undefined);
+  }
+
+  async partitions(): Promise<string[]> {
+    const listing = (): Promise<Dirent[] | undefined> =>
+      unlessCode(() => readdirSync(this.#folder, { withFileTypes: true }), 'ENOENT');
+    const entries = (await explained(this.#stateDir, 'read', listing)) ?? [];
+    return [...new Set(entries.filter((entry) => !entry.isFile()).map(({ name }) => unescape(name)))].toSorted();
   }
 
   async put(key: RecordKey, value: unknown, revision: string | undefined): Promise<boolean> {

@@ -1,8 +1,11 @@
 // Only a flush is asynchronous. The other calls are far shorter than a trip through Node's thread pool.
-import { closeSync, fdatasync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, fdatasync, mkdirSync, openSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { unescape } from 'node:querystring';
 import { promisify } from 'node:util';
 import { codeOf, ConfigError, messageOf } from '../../model/errors.js';
+
+export const EXTENSION = '.json';
 
 const NO_RIGHTS = 'Give this user the rights to it, or choose another --state-dir.';
 const NO_ROOM = 'Free some room on its disk, or move it and give the new place as --state-dir.';
@@ -42,6 +45,15 @@ export async function unlessCode<Result>(
     if (codes.includes(codeOf(error) ?? '')) return undefined;
     throw error;
   }
+}
+
+/** The names that a folder's JSON files stand for, sorted. */
+export async function namesIn(folder: string): Promise<string[]> {
+  const files = (await unlessCode(() => readdirSync(folder), 'ENOENT')) ?? [];
+  const names = files
+    .filter((file) => file.endsWith(EXTENSION))
+    .map((file) => unescape(file.slice(0, -EXTENSION.length)));
+  return [...new Set(names)].toSorted();
 }
 
 /** Flushed to disk, so that a rename of it survives a power cut with its content. */

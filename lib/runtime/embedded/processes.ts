@@ -10,14 +10,20 @@ const place = digest([hostname(), pidNamespace()]);
 const self = `${place}.${process.pid}.${randomUUID()}`;
 
 /** A process elsewhere is never known to be gone, so its locks have to expire. */
-export const localProcesses: Processes = {
+export const localProcesses = {
   self,
-  isGone(other) {
+  isGone(other: string): boolean {
     const [otherPlace, pid] = other.split('.');
     if (otherPlace !== place || other === self) return false;
     return Number(pid) === process.pid || !isRunning(Number(pid));
   },
-};
+} satisfies Processes;
+
+/** Undefined unless that process is known to run here. */
+export function runningPidOf(other: string): number | undefined {
+  const [otherPlace, pid] = other.split('.');
+  return otherPlace === place && !localProcesses.isGone(other) ? Number(pid) : undefined;
+}
 
 function isRunning(pid: number): boolean {
   try {

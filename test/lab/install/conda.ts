@@ -16,6 +16,7 @@ const ENVIRONMENTS = {
   node20: ['nodejs=20.19'],
   // flask and flask-cors are for its server, and cfn-lint for its CloudFormation and our template.
   moto: ['moto=5.1.22', 'flask', 'flask-cors', 'cfn-lint=1.47.1'],
+  postgres: ['postgresql=17'],
   lint: ['ruff', 'shellcheck'],
 } as const;
 

@@ -9,6 +9,7 @@ export function installLab(): void {
   installCondaEnvironment('upstream');
   installCondaEnvironment('node20');
   installCondaEnvironment('moto');
+  installCondaEnvironment('postgres');
 }
 
 /** The same for the data plane. */

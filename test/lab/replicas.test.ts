@@ -1,0 +1,121 @@
+import { afterAll, expect, test } from '@jest/globals';
+import { startPostgres } from './postgres.js';
+import { startFleet } from './replicas-story.js';
+
+// These mostly wait, so they run side by side, and what they open is closed only at the end.
+const opened: { close(): unknown }[] = [];
+afterAll(async () => {
+  for (const each of opened.toReversed()) await each.close();
+});
+
+/** On a server of its own. */
+async function start() {
+  const postgres = await startPostgres();
+  opened.push(postgres);
+  const fleet = await startFleet(postgres);
+  opened.push(fleet);
+  return { ...fleet, postgres, a: await fleet.startReplica(), b: await fleet.startReplica() };
+}
+
+test.concurrent(
+  'a replica is killed in a create, and its machine falls silent: another finishes, with nothing doubled',
+  async () => {
+    const { world, a, b, duringCreate, writes } = await start();
+    const killed = duringCreate(() => {
+      a.link.setSilent(true);
+      return a.stop('SIGKILL');
+    });
+    await world.kubectl.createService('web');
+    await a.wake();
+    await killed;
+
+    // Before the lock would expire.
+    const address = await world.until('it has an address', () => world.kubectl.address('web'), 100_000);
+    expect(await world.floatingIps('web')).toMatchObject([{ floating_ip_address: address }]);
+    expect(await world.loadBalancers('web')).toHaveLength(1);
+    expect(writes().filter(({ service }) => service === 'octavia')).toHaveLength(1);
+    expect((await b.stop('SIGTERM')).stderr).toMatch(/The replica on .+ is gone/);
+  },
+);
+
+test.concurrent(
+  'a replica is frozen in a create: another finishes, and the first writes nothing when it wakes',
+  async () => {
+    const { world, a, duringCreate, reconciledSince, writes } = await start();
+    const frozen = duringCreate(() => void a.stop('SIGSTOP'));
+    await world.kubectl.createService('web');
+    await a.wake();
+    await frozen;
+    await world.until('it has an address', () => world.kubectl.address('web'), 100_000);
+    await reconciledSince(0);
+
+    const before = writes();
+    void a.stop('SIGCONT');
+    await world.until(
+      'it is back',
+      async () => a.output.stderr.includes('took over') && (await a.health()).status === 200,
+    );
+    const now = Date.now();
+    await a.wake();
+    await reconciledSince(now);
+    expect(writes()).toEqual(before);
+    expect([await world.loadBalancers('web'), await world.floatingIps('web')].map(({ length }) => length)).toEqual([
+      1, 1,
+    ]);
+  },
+);
+
+test.concurrent('one pause stops all replicas, and so does a database that refuses or hangs', async () => {
+  const { world, postgres, a, b, run, duringCreate, reconciledSince, writes } = await start();
+  const allAnswer = (status: number) =>
+    world.until(`/healthz is ${status}`, async () =>
+      (await Promise.all([a.health(), b.health()])).every((reply) => reply.status === status),
+    );
+  await allAnswer(200);
+
+  await run('pause');
+  const beforePause = writes();
+  await world.kubectl.createService('web');
+  for (const replica of [a, b]) {
+    const now = Date.now();
+    await replica.wake();
+    await reconciledSince(now);
+  }
+  expect(writes()).toEqual(beforePause);
+
+  const outages = [
+    { name: 'web', cause: () => run('resume'), begin: postgres.suspend, end: postgres.resume },
+    {
+      name: 'next',
+      cause: () => world.kubectl.createService('next'),
+      begin: () => [a, b].forEach(({ link }) => link.setSilent(true)),
+      end: async () => [a, b].forEach(({ link }) => link.setSilent(false)),
+    },
+  ];
+  for (const { name, cause, begin, end } of outages) {
+    const begun = duringCreate(begin);
+    await cause();
+    await a.wake();
+    await begun;
+    await world.until('the create is answered', async () => (await world.loadBalancers(name)).length > 0);
+    const before = writes();
+    const [events] = await Promise.all([Promise.all([a.wake(), b.wake()]), allAnswer(503)]);
+    expect(events.map(({ status }) => status)).toEqual([503, 503]);
+    expect((await a.health()).text).toContain('The database cannot be used');
+    expect(writes()).toEqual(before);
+
+    await end();
+    await allAnswer(200);
+    // Before the lock that could not be released would expire.
+    await world.until('it has an address', () => world.kubectl.address(name), 90_000);
+    expect([await world.loadBalancers(name), await world.floatingIps(name)].map(({ length }) => length)).toEqual([
+      1, 1,
+    ]);
+  }
+
+  for (const replica of [a, b]) {
+    const { code, stdout, stderr } = await replica.stop('SIGTERM');
+    expect([code, stderr]).toEqual([0, expect.stringContaining('The database is back.')]);
+    expect(stdout + stderr).not.toContain('hunter2');
+  }
+});
