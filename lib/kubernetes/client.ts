@@ -87,15 +87,37 @@ export class KubernetesClient implements KubernetesApi {
     return (await this.#call<{ metadata: Metadata }>('GET', '/api/v1/namespaces/kube-system')).metadata.uid;
   }
 
-  async list<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]> {
+  /** The kinds of an API group in each version that is served. There are none if the group is not installed. */
+  async servedKinds(group: string): Promise<ResourceKind[]> {
+    const { groups } = await this.#call<{ groups: { name: string; versions: { version: string }[] }[] }>(
+      'GET',
+      '/apis',
+    );
+    const kinds = (groups.find(({ name }) => name === group)?.versions ?? []).map(async ({ version }) => {
+      const { resources } = await this.#call<{ resources: { name: string; kind: string }[] }>(
+        'GET',
+        path`/apis/${group}/${version}`,
+      );
+      return resources.flatMap(({ name, kind }) =>
+        name.includes('/') ? [] : { kind, group, version, resource: name },
+      );
+    });
+    return (await Promise.all(kinds)).flat();
+  }
+
+  async list<Item extends KubernetesObject>(kind: ResourceKind<Item>, namespace?: string): Promise<Item[]> {
     const objects: Item[] = [];
     let next: string | undefined;
     do {
       const { labelSelector, fieldSelector } = kind;
       const query = { limit: PAGE_SIZE, labelSelector, fieldSelector, continue: next };
-      const page = await this.#call<{ items: Item[]; metadata: { continue?: string } }>('GET', collectionPath(kind), {
-        query,
-      });
+      const page = await this.#call<{ items: Item[]; metadata: { continue?: string } }>(
+        'GET',
+        collectionPath(kind, namespace),
+        {
+          query,
+        },
+      );
       objects.push(...page.items.map((item) => kind.trim?.(item) ?? item));
       next = page.metadata.continue;
     } while (next);

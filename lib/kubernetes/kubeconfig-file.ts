@@ -1,5 +1,4 @@
 import * as z from 'zod/mini';
-import { readTextFile } from '../config/files.js';
 import { boolean } from '../config/types.js';
 import { ALL_TEXT, parseYaml } from '../config/yaml.js';
 import { ConfigError } from '../model/errors.js';
@@ -59,9 +58,14 @@ export type ClusterEntry = z.infer<typeof Cluster>;
 export type UserEntry = z.infer<typeof User>;
 export type ExecEntry = z.infer<typeof Exec>;
 
-export function readCurrentContext(file: string): { cluster: ClusterEntry; user: UserEntry } {
+export interface CurrentContext {
+  cluster: ClusterEntry;
+  user: UserEntry;
+}
+
+export function parseCurrentContext(content: string, file: string): CurrentContext {
   const invalid = (cause: string): ConfigError => new ConfigError(`${file} is not a valid kubeconfig: ${cause}.`);
-  const whole = File.safeParse(parseYaml(readTextFile(file), file, ALL_TEXT).content).data;
+  const whole = File.safeParse(parseYaml(content, file, ALL_TEXT).content).data;
   if (!whole) throw invalid('it must have lists of clusters, users and contexts');
 
   function entry<Value>(kind: 'context' | 'cluster' | 'user', name: unknown, schema: z.ZodMiniType<Value>): Value {

@@ -8,7 +8,7 @@ import { once } from '../model/collections.js';
 import { ConfigError } from '../model/errors.js';
 import type { KubernetesAccess } from './client.js';
 import { type PluginCredentials, runExecPlugin } from './exec-plugin.js';
-import { type ClusterEntry, readCurrentContext, type UserEntry } from './kubeconfig-file.js';
+import { type ClusterEntry, type CurrentContext, parseCurrentContext, type UserEntry } from './kubeconfig-file.js';
 
 const REREAD_CREDENTIALS_MS = MINUTE;
 const RENEW_BEFORE_EXPIRY_MS = 10 * SECOND;
@@ -22,7 +22,11 @@ export interface Kubeconfig {
 
 /** Reads the current context of a kubeconfig. The functions never load this: they get the resolved access. */
 export function loadKubeconfig(file: string, clock: Clock): Kubeconfig {
-  const { cluster, user } = readCurrentContext(file);
+  return kubeconfigOf(parseCurrentContext(readTextFile(file), file), file, clock);
+}
+
+/** It runs the plugins and reads the files that the context names. */
+export function kubeconfigOf({ cluster, user }: CurrentContext, file: string, clock: Clock): Kubeconfig {
   const server = serverOf(cluster.server ?? '', file);
   const proxy = cluster['proxy-url'] ? parseProxy(cluster['proxy-url'], `${file}: proxy-url`).href : undefined;
   const impersonating = impersonationHeaders(user, file);

@@ -25,6 +25,8 @@ export interface Enrolment extends Pick<Registration, 'provider' | 'clusterName'
   token?: string;
   /** Only the current token stays valid. */
   retiresToken?: boolean;
+  /** A cluster that already has the name is not updated. */
+  mustBeNew?: boolean;
 }
 
 export function newToken(): string {
@@ -36,7 +38,10 @@ export async function addCluster({ store, secrets }: Home, enrolment: Enrolment,
   const { name, provider, clusterName, settings, credentials, token, retiresToken } = enrolment;
   const { server } = credentials.kubernetes;
   const endpoint = endpointOf(credentials.kubernetes);
-  const last = (await registryOf(store).get(name))?.credentialsWrittenAt;
+  const before = await registryOf(store).get(name);
+  if (before && enrolment.mustBeNew)
+    throw new ConfigError(`Another cluster was registered as ${name} meanwhile. Try again.`);
+  const last = before?.credentialsWrittenAt;
   const writtenAt = await writeCredentials(secrets, name, credentials, { last, now });
   return registryOf(store).update((existing) => {
     const known = existing?.tokenDigests ?? [];
@@ -56,24 +61,51 @@ export async function addCluster({ store, secrets }: Home, enrolment: Enrolment,
   }, name);
 }
 
-/** Identities decide where both are known, since a new cluster may have an old one's address. */
 export async function refuseSecondName(
   store: Store,
   name: string,
   access: KubernetesAccess,
   clusterUid: string | undefined,
 ): Promise<void> {
-  const endpoint = endpointOf(access);
-  for (const [other, registration] of await registryOf(store).each()) {
-    if (other === name) continue;
-    const otherUid =
-      registration?.clusterUid ?? (await new StateStore(store, other).pins.get().catch(unlessDamaged))?.clusterUid;
-    if (clusterUid && otherUid ? clusterUid === otherUid : endpoint === registration?.endpoint) {
-      throw new ConfigError(
-        `This cluster is already registered as ${other}. Update it with "outrigger cluster add ${other}", or first run "outrigger cluster remove ${other}".`,
-      );
-    }
+  const other = (await knownClusters(store)).find(
+    (each) => each.name !== name && isSameCluster(each, access, clusterUid),
+  )?.name;
+  if (other !== undefined) {
+    throw new ConfigError(
+      `This cluster is already registered as ${other}. Update it with "outrigger cluster add ${other}", or first run "outrigger cluster remove ${other}".`,
+    );
   }
+}
+
+export interface KnownCluster {
+  name: string;
+  /** Missing if it cannot be read. */
+  registration?: Registration;
+  clusterUid?: string;
+}
+
+export async function knownClusters(store: Store): Promise<KnownCluster[]> {
+  const known: KnownCluster[] = [];
+  for (const [name, registration] of await registryOf(store).each()) {
+    const clusterUid =
+      registration?.clusterUid ?? (await new StateStore(store, name).pins.get().catch(unlessDamaged))?.clusterUid;
+    known.push({ name, registration, clusterUid });
+  }
+  return known;
+}
+
+/** Identities decide where both are known, since a new cluster may have an old one's address. */
+export function isSameCluster(known: KnownCluster, access: KubernetesAccess, clusterUid: string | undefined): boolean {
+  return clusterUid && known.clusterUid
+    ? clusterUid === known.clusterUid
+    : endpointOf(access) === known.registration?.endpoint;
+}
+
+/** Any server can claim a UID, but only the cluster has a certificate from its authority, at whichever address. */
+export function hasSameAuthority({ registration }: KnownCluster, access: KubernetesAccess): boolean {
+  if (!registration) return false;
+  const server = access.tls.ca === undefined ? access.server : registration.server;
+  return endpointOf({ ...access, server }) === registration.endpoint;
 }
 
 /** Private addresses repeat from one network to the next, but certificate authorities do not. */

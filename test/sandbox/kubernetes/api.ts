@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import type { Clock } from '../../../lib/model/clock.js';
 import { Router, type Reply, type Request } from '../router.js';
@@ -15,8 +16,10 @@ import type { ApiObject, Resource } from './resource.js';
 import { servicesOf } from './services.js';
 import { badRequest, failure } from './status.js';
 import { Store, type Target, type Write } from './store.js';
+import { customResourcesOf, DEFINITIONS, discovery, UNTYPED } from './untyped.js';
 import type { CompletedWrite } from './webhook-payloads.js';
 
+const APPLY = 'application/apply-patch+yaml';
 const BUILT_IN_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
 
 const deleteOptions = z
@@ -32,6 +35,9 @@ const withKind = ({ kind, apiVersion }: Resource, object: ApiObject) => ({ kind,
 export class KubernetesApi {
   readonly store: Store;
   minor = 34;
+  /** Those that were issued for ServiceAccounts. */
+  readonly tokens = new Set<string>();
+  private readonly customResources: Resource[] = [];
   private readonly lister: Lister;
   private readonly router = new Router<Request>((status) =>
     status === 404
@@ -53,6 +59,7 @@ export class KubernetesApi {
     this.router.on('POST /api/v1/namespaces/:namespace/pods/:name/eviction', ({ body }, namespace, name) =>
       evict(this.store, namespace, name, body),
     );
+    for (const resource of UNTYPED) this.addResource(resource);
     this.addServerRoutes();
   }
 
@@ -66,6 +73,20 @@ export class KubernetesApi {
       status: 200,
       body: { major: '1', minor: `${this.minor}`, gitVersion: `v1.${this.minor}.3` },
     }));
+    for (const route of ['GET /apis', 'GET /apis/:group/:version'])
+      router.on(route, (_, group, version) => discovery(this.customResources, group, version));
+    router.on(`POST ${DEFINITIONS}`, ({ body }) => {
+      const added = customResourcesOf(body);
+      for (const resource of added) this.addResource(resource);
+      this.customResources.push(...added);
+      return { status: 201, body };
+    });
+    router.on('POST /api/v1/namespaces/:namespace/serviceaccounts/:name/token', (_, namespace, name) => {
+      this.store.get({ resource: UNTYPED.find(({ kind }) => kind === 'ServiceAccount')!, namespace, name });
+      const token = randomUUID();
+      this.tokens.add(token);
+      return { status: 201, body: { status: { token } } };
+    });
     for (const probe of ['healthz', 'livez', 'readyz']) router.on(`GET /${probe}`, () => ({ status: 200, body: 'ok' }));
     router.on('POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews', (request) => {
       requireMediaType(request, 'application/json');
@@ -102,10 +123,18 @@ export class KubernetesApi {
     for (const path of [`${collection}/:name`, ...(resource.hasStatus ? [`${collection}/:name/status`] : [])]) {
       on(`GET ${path}`, (_, target) => ({ status: 200, body: withKind(resource, this.store.get(target)) }));
       on(`PUT ${path}`, (request, target) => this.save('replace', request, target));
-      on(`PATCH ${path}`, (request, target) => this.save('patch', request, target));
+      on(`PATCH ${path}`, (request, target) => this.patch(request, target));
     }
     // Deleting a Namespace is the work of a controller, which is not simulated.
     if (plural !== 'namespaces') on(`DELETE ${collection}/:name`, (request, target) => this.delete(request, target));
+  }
+
+  /** With one field manager, a server-side apply is a create or a replace. */
+  private patch(request: Request, target: Target): Reply {
+    const isApply = UNTYPED.includes(target.resource) && request.headers['content-type'] === APPLY;
+    if (!isApply) return this.save('patch', request, target);
+    const headers = { ...request.headers, 'content-type': 'application/json' };
+    return this.save(this.store.find(target) ? 'replace' : 'create', { ...request, headers }, target);
   }
 
   private save(verb: 'create' | 'replace' | 'patch', request: Request, target: Target): Reply {

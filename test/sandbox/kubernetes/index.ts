@@ -39,7 +39,8 @@ export async function startKubernetes({ clock }: { clock: Pick<Clock, 'now'> }):
     gzipAboveBytes: 128 * 1024,
     replyHeaders: () => ({ 'audit-id': randomUUID() }),
     handle(request) {
-      if (request.headers.authorization !== `Bearer ${adminToken}`) throw failure(401, 'Unauthorized', 'Unauthorized');
+      const token = /^Bearer (.*)$/.exec(request.headers.authorization ?? '')?.[1] ?? '';
+      if (token !== adminToken && !api.tokens.has(token)) throw failure(401, 'Unauthorized', 'Unauthorized');
       return api.handle(request);
     },
   });

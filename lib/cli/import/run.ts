@@ -1,0 +1,31 @@
+import type { Management } from '../../cluster-api/management.js';
+import { type KubernetesAccess, KubernetesClient } from '../../kubernetes/client.js';
+import { MINUTE } from '../../model/clock.js';
+import type { KnownCluster } from '../../operations/enrol.js';
+import type { OpenHome } from '../home.js';
+import type { Import } from './flags.js';
+
+const PATIENCE_MS = MINUTE;
+
+/** What the clusters of one import share. */
+export interface Run extends Import {
+  home: OpenHome;
+  management: Management;
+  /** The registry as it was at the start. */
+  known: KnownCluster[];
+}
+
+/** Each request has a deadline, but a server that pages for ever would still hold up the other clusters. */
+export async function asAdmin<Result>(
+  { terminal: { clock, signal } }: Run,
+  access: KubernetesAccess,
+  work: (admin: KubernetesClient) => Promise<Result>,
+): Promise<Result> {
+  const timeout = AbortSignal.timeout(PATIENCE_MS);
+  const client = new KubernetesClient(async () => {
+    if (signal.aborted) throw new Error('The import was interrupted. Run it again.');
+    if (timeout.aborted) throw new Error(`The API server at ${access.server} took more than a minute. Try again.`);
+    return access;
+  }, clock);
+  return work(client).finally(() => client.close());
+}
