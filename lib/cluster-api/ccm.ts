@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import * as z from 'zod/mini';
 import type { KubernetesClient } from '../kubernetes/client.js';
+import { once } from '../model/collections.js';
 import type { Provider } from './clusters.js';
 import { describe, Meta, readData, text } from './objects.js';
 
@@ -53,7 +54,7 @@ export async function findCcms(admin: KubernetesClient, provider: Provider, name
       const ccms = containers.filter(isCcm).map((container) => ({
         description: describe(kind, metadata),
         ...commandLineOf(container),
-        files: () => mountedFiles(admin, namespace, container, volumes),
+        files: once(() => mountedFiles(admin, namespace, container, volumes)),
       }));
       found.push(...ccms.filter((ccm) => flagOf(ccm, '--cloud-provider') === provider));
     }

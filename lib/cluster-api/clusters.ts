@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { CORE_GROUP, INFRASTRUCTURE_GROUP, type Management } from './management.js';
-import { Meta, text } from './objects.js';
+import { Meta, parsed, text } from './objects.js';
 
 const PAUSED = `${CORE_GROUP}/paused`;
 const DELETED_FOR_MOVE = `clusterctl.${CORE_GROUP}/delete-for-move`;
@@ -47,13 +47,21 @@ export interface ApiCluster {
   infrastructureName: string;
   podCidrs: string[];
   hold?: Hold;
+  /** Why the Cluster cannot be read. */
+  damage?: unknown;
 }
 
 export async function listClusters(
   management: Management,
   within: { namespace?: string; labelSelector?: string },
 ): Promise<ApiCluster[]> {
-  return (await management.list('Cluster', Cluster, within)).map(summaryOf);
+  return (await management.list('Cluster', z.looseObject({ metadata: Meta }), within)).map((object) => {
+    try {
+      return summaryOf(parsed(Cluster, object, 'Cluster'));
+    } catch (damage) {
+      return { ...summaryOf({ metadata: object.metadata }), hold: undefined, damage };
+    }
+  });
 }
 
 export async function rereadCluster(management: Management, cluster: ApiCluster): Promise<ApiCluster> {

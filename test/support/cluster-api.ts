@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Kubectl } from './kubectl.js';
 import type { KubernetesServer } from './servers.js';
@@ -86,7 +86,6 @@ export class ManagementCluster {
     const [name, namespace] = id.split('/').toReversed();
     if (namespace) await this.namespace(namespace);
     const object = { apiVersion: this.apiVersionOf(kind), kind, metadata: { name, namespace, ...(metadata as object) }, ...body };
-    if (process.env.RECORD) appendFileSync(process.env.RECORD, `${JSON.stringify(object)}\n`);
     return this.kubectl.call('POST', this.path(kind, id).replace(/\/[^/]+$/, ''), object);
   }
 

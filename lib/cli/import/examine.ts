@@ -4,6 +4,8 @@ import type { SetupRequest } from '../../cluster-api/cloud-setup.js';
 import type { ApiCluster, Provider } from '../../cluster-api/clusters.js';
 import { type Gap, Missing } from '../../cluster-api/missing.js';
 import { SETUPS } from '../../cluster-api/providers.js';
+import { controllersOf } from '../../controllers/all.js';
+import { fencing } from '../../controllers/index.js';
 import type { KubernetesAccess, KubernetesClient } from '../../kubernetes/client.js';
 import { isValidName } from '../../model/cluster.js';
 import { ConfigError } from '../../model/errors.js';
@@ -13,7 +15,7 @@ import { DEFAULT_CLUSTER_NAME } from '../target.js';
 import { settingsOfCcm } from './ccm-settings.js';
 import { suppliedBy } from './flags.js';
 import { failed, notingIn, type Row, sourceOf } from './rows.js';
-import { asAdmin, type Run } from './run.js';
+import { asAdmin, type Run, stopIfInterrupted } from './run.js';
 
 export interface Candidate {
   cluster: ApiCluster;
@@ -26,8 +28,9 @@ export interface Candidate {
 export async function examine(run: Run, cluster: ApiCluster): Promise<Candidate> {
   const { provider, hold } = cluster;
   const row: Row = { source: sourceOf(cluster), provider, state: hold ? 'skipped' : 'new', ...hold, notes: [] };
-  if (!provider) return { cluster, row };
+  if (!provider) return { cluster, row: cluster.damage ? failed(row, cluster.damage) : row };
   try {
+    stopIfInterrupted(run);
     const access = await adminAccess(run.management, cluster, run.terminal.clock);
     // One that is on hold is asked who it is only if it looks like a registered one, as it does during a move.
     if (hold && !run.known.some((each) => hasSameAuthority(each, access))) return { cluster, row };
@@ -64,6 +67,8 @@ function recognize({ known }: Run, row: Row, access: KubernetesAccess): Row | un
     );
   if (registration.server !== access.server)
     row.notes.push(`Its kubeconfig has the server ${access.server}. ${name} keeps ${registration.server}.`);
+  if (row.reason === 'paused' && controllersOf(registration).includes(fencing))
+    row.notes.push(`Fencing goes on while a Cluster is paused. To stop it, run "outrigger pause --cluster ${name}".`);
   return { ...row, state: 'registered', cluster: name, clusterName: registration.clusterName };
 }
 

@@ -7,7 +7,7 @@ import { connectCluster, disconnect } from '../../runtime/connect.js';
 import { checkLogin } from '../commands/login-check.js';
 import type { Candidate } from './examine.js';
 import { failed, notingIn, type Row } from './rows.js';
-import { asAdmin, type Run } from './run.js';
+import { asAdmin, type Run, stopIfInterrupted } from './run.js';
 
 /** Makes Outrigger's ServiceAccount in a new cluster, and registers it with only that one's token. It never throws. */
 export async function register(run: Run, { cluster: listed, row, source }: Candidate): Promise<Row> {
@@ -15,7 +15,7 @@ export async function register(run: Run, { cluster: listed, row, source }: Candi
   const { home, management, terminal } = run;
   const ports = { clock: terminal.clock, report: notingIn(row) };
   try {
-    terminal.signal.throwIfAborted();
+    stopIfInterrupted(run);
     // In a large fleet, the list is minutes old by now.
     const { hold } = await rereadCluster(management, listed);
     if (hold) return { ...row, state: 'skipped', cluster: undefined, ...hold };

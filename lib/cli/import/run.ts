@@ -15,16 +15,21 @@ export interface Run extends Import {
   known: KnownCluster[];
 }
 
+export function stopIfInterrupted({ terminal }: Run): void {
+  if (terminal.signal.aborted) throw new Error('The import was interrupted. Run it again.');
+}
+
 /** Each request has a deadline, but a server that pages for ever would still hold up the other clusters. */
 export async function asAdmin<Result>(
-  { terminal: { clock, signal } }: Run,
+  run: Run,
   access: KubernetesAccess,
   work: (admin: KubernetesClient) => Promise<Result>,
 ): Promise<Result> {
-  const timeout = AbortSignal.timeout(PATIENCE_MS);
+  const { clock } = run.terminal;
+  const deadline = clock.now() + PATIENCE_MS;
   const client = new KubernetesClient(async () => {
-    if (signal.aborted) throw new Error('The import was interrupted. Run it again.');
-    if (timeout.aborted) throw new Error(`The API server at ${access.server} took more than a minute. Try again.`);
+    stopIfInterrupted(run);
+    if (clock.now() > deadline) throw new Error(`The API server at ${access.server} took more than a minute. Try again.`);
     return access;
   }, clock);
   return work(client).finally(() => client.close());
