@@ -79,7 +79,8 @@ test('clusters of each provider are imported with the documented rights, and rec
   // The stored token is enough for the job and, where there is RBAC, not for reading a Secret.
   const server = await world.joinNode('node');
   const { kubernetes } = JSON.parse(storedIn(world.stateDir)['secrets/team.prod.json']!).data;
-  const asOutrigger = (path: string) => world.api.send('GET', kubernetes.server + path, undefined, kubernetes.headers, kubernetes.tls.ca);
+  const asOutrigger = (path: string) =>
+    world.api.send('GET', kubernetes.server + path, undefined, kubernetes.headers, kubernetes.tls.ca);
   await world.until('its rights hold', async () => (await asOutrigger('/api/v1/nodes')).status === 200);
   if (rig.grant) expect((await asOutrigger('/api/v1/secrets')).status).toBe(403);
   await inRegistry('cluster', 'add', 'team.prod', '--mode', 'sole');
@@ -120,7 +121,9 @@ test('clusters of each provider are imported with the documented rights, and rec
   };
   async function loginOf(id: string, ...flags: string[]) {
     const home = ['--state-dir', `${world.stateDir}-${id.replace('/', '-')}`, '-o', 'json'];
-    const { json } = await world.cli(['cluster', 'import', id, '--management-kubeconfig', file, ...home, ...flags], { env });
+    const { json } = await world.cli(['cluster', 'import', id, '--management-kubeconfig', file, ...home, ...flags], {
+      env,
+    });
     expect(json.clusters).toMatchObject([{ state: 'imported', notes: [] }]);
     return json.clusters[0].login;
   }
@@ -129,7 +132,9 @@ test('clusters of each provider are imported with the documented rights, and rec
   const sourceIdentityRef = { kind: 'AWSClusterControllerIdentity', name: 'default' };
   await addCcm(world.kubectl, 'aws');
   await management.create('AWSClusterControllerIdentity', 'default', { spec: { allowedNamespaces: {} } });
-  await management.create('AWSClusterRoleIdentity', 'role', { spec: { allowedNamespaces, roleARN, sourceIdentityRef } });
+  await management.create('AWSClusterRoleIdentity', 'role', {
+    spec: { allowedNamespaces, roleARN, sourceIdentityRef },
+  });
   await management.create('AWSClusterStaticIdentity', 'static', { spec: { allowedNamespaces, secretRef: 'keys' } });
   await management.secret('capa-system/keys', { AccessKeyID: 'dummy', SecretAccessKey: 'dummy' });
   for (const [name, kind] of Object.entries({ role: 'AWSClusterRoleIdentity', static: 'AWSClusterStaticIdentity' })) {
@@ -153,5 +158,7 @@ test('clusters of each provider are imported with the documented rights, and rec
   await management.create('AzureMachinePool', 'team/pool', { metadata, spec: pool });
   const config = { subscriptionId: azure.subscription, resourceGroup: 'nodes', location: 'eastus' };
   await management.secret('team/pool-azure-json', { 'control-plane-azure.json': JSON.stringify(config) });
-  expect(await loginOf('team/azure', '--set', `resourceManagerEndpoint=${azure.url}`)).toBe('AzureClusterIdentity default/shared');
+  expect(await loginOf('team/azure', '--set', `resourceManagerEndpoint=${azure.url}`)).toBe(
+    'AzureClusterIdentity default/shared',
+  );
 });

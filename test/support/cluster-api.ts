@@ -26,7 +26,9 @@ const pluralOf = (kind: string) => `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
 const groupOf = (kind: string) => (kind === 'Cluster' ? CORE : INFRASTRUCTURE);
 
 export function secretData(values: Record<string, string>) {
-  return { data: Object.fromEntries(Object.entries(values).map(([key, text]) => [key, Buffer.from(text).toString('base64')])) };
+  return {
+    data: Object.fromEntries(Object.entries(values).map(([key, text]) => [key, Buffer.from(text).toString('base64')])),
+  };
 }
 
 /** As Cluster API writes it, with these keys added to the cluster and the user. */
@@ -71,13 +73,16 @@ export class ManagementCluster {
     }
     for (const kind of Object.keys(CUSTOM_KINDS))
       await world.until(`${kind} is served`, async () =>
-        (await this.kubectl.call('GET', `/apis/${this.apiVersionOf(kind)}`))?.resources.some((each) => each.kind === kind),
+        (await this.kubectl.call('GET', `/apis/${this.apiVersionOf(kind)}`))?.resources.some(
+          (each) => each.kind === kind,
+        ),
       );
     return this;
   }
 
   async namespace(name: string, labels = {}) {
-    if (!this.namespaces.has(name)) await this.kubectl.call('POST', '/api/v1/namespaces', { metadata: { name, labels } });
+    if (!this.namespaces.has(name))
+      await this.kubectl.call('POST', '/api/v1/namespaces', { metadata: { name, labels } });
     this.namespaces.add(name);
   }
 
@@ -85,7 +90,12 @@ export class ManagementCluster {
   async create(kind: string, id: string, { metadata, ...body }: Record<string, unknown> = {}) {
     const [name, namespace] = id.split('/').toReversed();
     if (namespace) await this.namespace(namespace);
-    const object = { apiVersion: this.apiVersionOf(kind), kind, metadata: { name, namespace, ...(metadata as object) }, ...body };
+    const object = {
+      apiVersion: this.apiVersionOf(kind),
+      kind,
+      metadata: { name, namespace, ...(metadata as object) },
+      ...body,
+    };
     return this.kubectl.call('POST', this.path(kind, id).replace(/\/[^/]+$/, ''), object);
   }
 
@@ -103,7 +113,8 @@ export class ManagementCluster {
 
   async addCluster(id: string, { kubeconfig, infrastructure, metadata, spec, initialized = true }: ClusterOptions) {
     const { kind } = infrastructure;
-    const group = this.clusterVersion === 'v1beta1' ? { apiVersion: `${INFRASTRUCTURE}/v1beta1` } : { apiGroup: INFRASTRUCTURE };
+    const group =
+      this.clusterVersion === 'v1beta1' ? { apiVersion: `${INFRASTRUCTURE}/v1beta1` } : { apiGroup: INFRASTRUCTURE };
     const infrastructureRef = { ...group, kind, name: id.split('/')[1] };
     await this.create('Cluster', id, { metadata, spec: { infrastructureRef, ...spec } });
     if (infrastructure.spec) await this.create(kind, id, { spec: infrastructure.spec });
@@ -114,7 +125,9 @@ export class ManagementCluster {
   initialize(id: string) {
     const condition = { type: 'ControlPlaneInitialized', status: 'True', lastTransitionTime: '2026-01-01T00:00:00Z' };
     const status =
-      this.clusterVersion === 'v1beta1' ? { conditions: [condition] } : { initialization: { controlPlaneInitialized: true } };
+      this.clusterVersion === 'v1beta1'
+        ? { conditions: [condition] }
+        : { initialization: { controlPlaneInitialized: true } };
     return this.patch('Cluster', id, { status }, '/status');
   }
 
@@ -158,7 +171,8 @@ export interface CcmOptions {
 export async function addCcm(kubectl: Kubectl, provider: string, options: CcmOptions = {}) {
   const { args = [], env, files, kind = 'DaemonSet', namespace = 'kube-system' } = options;
   const { name = `${provider}-cloud-controller-manager` } = options;
-  if (files) await kubectl.call('POST', `/api/v1/namespaces/${namespace}/secrets`, { metadata: { name }, ...secretData(files) });
+  if (files)
+    await kubectl.call('POST', `/api/v1/namespaces/${namespace}/secrets`, { metadata: { name }, ...secretData(files) });
   const container = {
     name,
     image: `example.com/${name}:v1`,

@@ -29,7 +29,8 @@ export async function asAdmin<Result>(
   const deadline = clock.now() + PATIENCE_MS;
   const client = new KubernetesClient(async () => {
     stopIfInterrupted(run);
-    if (clock.now() > deadline) throw new Error(`The API server at ${access.server} took more than a minute. Try again.`);
+    if (clock.now() > deadline)
+      throw new Error(`The API server at ${access.server} took more than a minute. Try again.`);
     return access;
   }, clock);
   return work(client).finally(() => client.close());

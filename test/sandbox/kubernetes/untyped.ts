@@ -43,7 +43,9 @@ export function discovery(resources: Resource[], group?: string, version?: strin
   }
   const listed = resources
     .filter(({ apiVersion }) => apiVersion === `${group}/${version}`)
-    .flatMap(({ plural, kind, hasStatus }) => [plural, ...(hasStatus ? [`${plural}/status`] : [])].map((name) => ({ name, kind })));
+    .flatMap(({ plural, kind, hasStatus }) =>
+      [plural, ...(hasStatus ? [`${plural}/status`] : [])].map((name) => ({ name, kind })),
+    );
   if (listed.length === 0) throw failure(404, 'NotFound', 'the server could not find the requested resource', {});
   return { status: 200, body: { kind: 'APIResourceList', resources: listed } };
 }

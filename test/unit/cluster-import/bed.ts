@@ -1,7 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { startKubernetes } from '../../sandbox/kubernetes/index.js';
 import { closing } from '../../support/closing.js';
-import { addCcm, type CcmOptions, type ClusterOptions, kubeconfigFor, ManagementCluster, storedIn } from '../../support/cluster-api.js';
+import {
+  addCcm,
+  type CcmOptions,
+  type ClusterOptions,
+  kubeconfigFor,
+  ManagementCluster,
+  storedIn,
+} from '../../support/cluster-api.js';
 import { Kubectl } from '../../support/kubectl.js';
 import { sandboxWorld } from '../../support/openstack/start.js';
 import type { World } from '../../support/world.js';
@@ -10,7 +17,8 @@ import type { World } from '../../support/world.js';
 export async function bedIn<Of extends World>(world: Of) {
   const management = await new ManagementCluster(world.kubectl).install(world);
   const cli = (argv: string[], env = {}) => world.cli([...argv, '--state-dir', world.stateDir], { env });
-  const text = (flags: string[] = [], env = {}) => cli(['cluster', 'import', '--management-kubeconfig', world.kubeconfig, ...flags], env);
+  const text = (flags: string[] = [], env = {}) =>
+    cli(['cluster', 'import', '--management-kubeconfig', world.kubeconfig, ...flags], env);
   async function run(flags: string[] = [], env = {}) {
     const result = await text([...flags, '-o', 'json'], env);
     const rows = result.json.clusters ?? [];
@@ -45,7 +53,11 @@ export async function openStackBed() {
   /** A cluster that can be imported as it is, unless the options say otherwise. */
   async function add(id: string, options: Partial<ClusterOptions> & { ccm?: CcmOptions | false } = {}) {
     const workload = await bed.workload('openstack', options.ccm ?? ccm());
-    await bed.management.addCluster(id, { kubeconfig: workload.kubeconfig, infrastructure: infrastructure(), ...options });
+    await bed.management.addCluster(id, {
+      kubeconfig: workload.kubeconfig,
+      infrastructure: infrastructure(),
+      ...options,
+    });
     return workload;
   }
   return { ...bed, cloudConf, ccm, infrastructure, add };

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { runCli } from '../../../lib/cli/program.js';
 import { loopbackCertificate } from '../../sandbox/certificate.js';
 import { addCcm, CORE, kubeconfigFor, secretData } from '../../support/cluster-api.js';
 import { openStackBed } from './bed.js';
@@ -65,7 +66,12 @@ test('broken clusters hide no other, come first, and are imported by a later run
   const { code, stdout } = await text();
 
   expect(code).toBe(1);
-  expect(stdout.split('\n').slice(1, 7).map((line) => line.split(/ +/).slice(0, 4).join(' '))).toEqual([
+  expect(
+    stdout
+      .split('\n')
+      .slice(1, 7)
+      .map((line) => line.split(/ +/).slice(0, 4).join(' ')),
+  ).toEqual([
     'z/down openstack failed -',
     'z/garbled openstack failed -',
     'z/malformed - failed -',
@@ -78,7 +84,11 @@ test('broken clusters hide no other, come first, and are imported by a later run
 
   await down.server.resume();
   refusing.server.faults.clear();
-  expect((await run()).states).toMatchObject({ 'z/down': 'imported', 'z/refusing': 'imported', 'a/prod': 'registered' });
+  expect((await run()).states).toMatchObject({
+    'z/down': 'imported',
+    'z/refusing': 'imported',
+    'a/prod': 'registered',
+  });
 });
 
 test('a dry run writes nothing, and the import shows its list before its first write', async () => {
@@ -89,8 +99,20 @@ test('a dry run writes nothing, and the import shows its list before its first w
   expect(dryRun.stdout).toMatch(/a\/prod +openstack +new +a\.prod +kubernetes/);
   expect([dryRun.requests.filter(({ method }) => method !== 'GET'), existsSync(world.stateDir)]).toEqual([[], false]);
 
-  const { stderr } = await text([]);
-  expect(stderr).toMatch(/a\/prod +openstack +new +a\.prod[^]*a\/prod: imported/);
+  let shownFirst = '';
+  const stream = { write: (line: string) => (shownFirst += writes().length === 0 ? line : '') };
+  const terminal = {
+    stdout: stream,
+    stderr: stream,
+    env: {},
+    clock: world.clock,
+    signal: new AbortController().signal,
+  };
+  await runCli(
+    ['cluster', 'import', '--management-kubeconfig', world.kubeconfig, '--state-dir', world.stateDir],
+    terminal,
+  );
+  expect(shownFirst).toMatch(/a\/prod +openstack +new +a\.prod/);
   expect(writes()).not.toEqual([]);
 });
 
@@ -99,7 +121,9 @@ test('a terminal shows the progress', async () => {
   await add('a/one');
   await add('a/two');
   const argv = ['cluster', 'import', '--management-kubeconfig', world.kubeconfig, '--state-dir', world.stateDir];
-  expect((await world.cli(argv, { isTTY: true })).stderr).toMatch(/Examining clusters: 1 of 2[^]*Registering clusters: 2 of 2/);
+  expect((await world.cli(argv, { isTTY: true })).stderr).toMatch(
+    /Examining clusters: 1 of 2[^]*Registering clusters: 2 of 2/,
+  );
 });
 
 test("a repeat keeps the operator's changes, whatever the tenant has changed", async () => {
@@ -195,7 +219,10 @@ test("a tenant's kubeconfig runs nothing and names no file, and its client key i
     'a server without TLS': { cluster: { server: server.url.replace('https', 'http') } },
   };
   for (const [index, edits] of Object.values(cases).entries())
-    await management.addCluster(`a/c${index}`, { kubeconfig: kubeconfigFor(server, edits), infrastructure: infrastructure() });
+    await management.addCluster(`a/c${index}`, {
+      kubeconfig: kubeconfigFor(server, edits),
+      infrastructure: infrastructure(),
+    });
 
   const { rows } = await run();
 
@@ -204,7 +231,10 @@ test("a tenant's kubeconfig runs nothing and names no file, and its client key i
 
   const { cert, key } = await loopbackCertificate();
   const user = { 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) };
-  await management.addCluster('b/prod', { kubeconfig: kubeconfigFor(server, { user }), infrastructure: infrastructure() });
+  await management.addCluster('b/prod', {
+    kubeconfig: kubeconfigFor(server, { user }),
+    infrastructure: infrastructure(),
+  });
   expect((await run(['b'])).states).toEqual({ 'b/prod': 'imported' });
   expect(JSON.stringify(stored())).not.toMatch(new RegExp(`PRIVATE KEY|${server.adminToken}`));
 });
@@ -227,7 +257,9 @@ test("the in-cluster controller's flags become the settings, but never Outrigger
   const lease = ['--leader-elect-resource-name', 'theirs', '--leader_elect_resource_namespace=default'];
   const tuning = ['--leader-elect', '--bind-address=$(POD_IP)', '--from-a-later-release=1'];
   const ours = ['--mode=sole', '--orphan-grace=1s', '--set=Global.region=other'];
-  await add('a/flags', { ccm: ccm(['--cluster-name', 'blue', ...lease, '--cluster-cidr=10.8.0.0/16', ...tuning, ...ours]) });
+  await add('a/flags', {
+    ccm: ccm(['--cluster-name', 'blue', ...lease, '--cluster-cidr=10.8.0.0/16', ...tuning, ...ours]),
+  });
   await add('a/list', { ccm: ccm(['--controllers', '-service,*']) });
   await add('a/plain', { spec: { clusterNetwork: { pods: { cidrBlocks: ['10.9.0.0/16'] } } } });
   await add('a/fencing', { ccm: ccm(['--controllers=*,fencing']) });
@@ -326,7 +358,11 @@ test('an interrupted import registers nothing by halves, and the next one finish
   const { add, run, world, stored } = await openStackBed();
   const { server } = await add('a/prod');
   const interrupt = new AbortController();
-  server.faults.add({ match: ({ method }) => method === 'PATCH', times: 1, effect: { before: () => interrupt.abort() } });
+  server.faults.add({
+    match: ({ method }) => method === 'PATCH',
+    times: 1,
+    effect: { before: () => interrupt.abort() },
+  });
   const argv = ['cluster', 'import', '--management-kubeconfig', world.kubeconfig, '--state-dir', world.stateDir];
 
   const { code, stdout } = await world.cli(argv, { signal: interrupt.signal });
@@ -356,7 +392,7 @@ test('a deleted cluster stays registered, and the documented cleanup needs neith
   await kubectl.createService('web');
   const served = ['--cluster', 'a.prod', '--mode', 'sole', '-o', 'json'];
   await cli(['sweep', ...served]);
-  const balancers = async () => (await world.tenant.octavia('GET', '/lbaas/loadbalancers')).loadbalancers.length;
+  const balancers = async () => (await world.tenant.octavia('GET', '/loadbalancers')).loadbalancers.length;
   await management.delete('Cluster', 'a/prod');
   await world.destroyServer(machine.id);
   await server.suspend();

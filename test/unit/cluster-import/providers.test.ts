@@ -52,13 +52,24 @@ async function azureBed() {
     return workload;
   }
   // Without this, the cluster would be in the real Azure.
-  const run = (flags: string[], env = {}) => bed.run([...flags, '--set', `resourceManagerEndpoint=${world.azure.url}`], env);
+  const run = (flags: string[], env = {}) =>
+    bed.run([...flags, '--set', `resourceManagerEndpoint=${world.azure.url}`], env);
   const azureJson = (name: string) => JSON.parse(bed.credentials(name).files['azure.json']);
-  return { ...bed, add, identity, run, dryRun: (...flags: string[]) => bed.run(['--dry-run', ...flags]), place, azureJson };
+  return {
+    ...bed,
+    add,
+    identity,
+    run,
+    dryRun: (...flags: string[]) => bed.run(['--dry-run', ...flags]),
+    place,
+    azureJson,
+  };
 }
 
 describe('allowed namespaces', () => {
-  const expression = (operator: string, ...values: string[]) => ({ matchExpressions: [{ key: 'tier', operator, values }] });
+  const expression = (operator: string, ...values: string[]) => ({
+    matchExpressions: [{ key: 'tier', operator, values }],
+  });
   /** Whether they select the namespace `team`, whose tier is gold. */
   const SELECTORS: [object, boolean][] = [
     [{ matchLabels: { tier: 'gold' } }, true],
@@ -87,7 +98,11 @@ describe('allowed namespaces', () => {
     ...SELECTORS.map(([selector, allows]): [object, boolean] => [{ selector }, allows]),
   ];
 
-  async function expectVerdicts({ management, run }, cases: [unknown, boolean][], add: (name: string, given) => Promise<unknown>) {
+  async function expectVerdicts(
+    { management, run },
+    cases: [unknown, boolean][],
+    add: (name: string, given) => Promise<unknown>,
+  ) {
     await management.namespace('team', { tier: 'gold' });
     for (const [index, [given]] of cases.entries()) await add(`c${index}`, given);
     const { rows } = await run(['team', '--dry-run']);
@@ -149,7 +164,10 @@ describe('AWS', () => {
     await identity('Static', 'private', { secretRef: 'keys' });
     await identity('Role', 'external', { ...role, externalID: 'id' });
     await identity('Role', 'narrowed', { ...role, inlinePolicy: '{}' });
-    await identity('Role', 'chained', { ...role, sourceIdentityRef: { kind: 'AWSClusterStaticIdentity', name: 'private' } });
+    await identity('Role', 'chained', {
+      ...role,
+      sourceIdentityRef: { kind: 'AWSClusterStaticIdentity', name: 'private' },
+    });
     await identity('Role', 'loop', { ...role, sourceIdentityRef: { kind: 'AWSClusterRoleIdentity', name: 'loop' } });
     await management.secret('capa/keys', { AccessKeyID: 'planted-id', SecretAccessKey: 'planted-secret' });
     for (const name of ['external', 'narrowed', 'chained', 'loop']) await add(`a/${name}`, 'Role', name);
@@ -159,7 +177,9 @@ describe('AWS', () => {
 
     const { rows } = await run();
 
-    expect(Object.fromEntries(rows.map(({ source, missing, message }) => [source, missing?.[0].flag ?? message]))).toEqual({
+    expect(
+      Object.fromEntries(rows.map(({ source, missing, message }) => [source, missing?.[0].flag ?? message])),
+    ).toEqual({
       'a/one': '--set Global.RoleARN=ARN or --own-credentials',
       'a/two': '--set Global.RoleARN=ARN or --own-credentials',
       'a/keys': '--aws-role-name',
@@ -172,12 +192,17 @@ describe('AWS', () => {
 
     const named = ['--aws-role-name', 'ours'];
     expect((await run(['a/keys', ...named])).flags).toEqual(['--capa-namespace']);
-    const imported = (await run([...named, '--capa-namespace', 'capa'])).rows.filter(({ state }) => state === 'imported');
+    const imported = (await run([...named, '--capa-namespace', 'capa'])).rows.filter(
+      ({ state }) => state === 'imported',
+    );
     expect(imported.map(({ source, login }) => [source, login])).toEqual(
       ['a/external', 'a/keys', 'a/narrowed'].map((source) => [source, ROLE.replace('capa', 'ours')]),
     );
     expect((await run(['a/one', '--own-credentials'])).row.login).toBe("Outrigger's own credentials");
-    expect((await run(['a/two', '--set', `Global.RoleARN=${ROLE}`])).row).toMatchObject({ state: 'imported', notes: [] });
+    expect((await run(['a/two', '--set', `Global.RoleARN=${ROLE}`])).row).toMatchObject({
+      state: 'imported',
+      notes: [],
+    });
     expect(JSON.stringify(stored())).not.toContain('planted');
   });
 
@@ -192,15 +217,24 @@ describe('AWS', () => {
       `Service = STS\nRegion = ${world.aws.region}\nURL = ${world.aws.url}/tenant\nSigningRegion = x`,
     ];
     await identity('Role', 'role', { ...EVERYWHERE, roleARN: ROLE });
-    await add('a/prod', 'Role', 'role', { args: ['--cloud-config=/etc/config/aws.conf'], files: { 'aws.conf': theirs.join('\n') } });
+    await add('a/prod', 'Role', 'role', {
+      args: ['--cloud-config=/etc/config/aws.conf'],
+      files: { 'aws.conf': theirs.join('\n') },
+    });
     await add('b/prod', 'Role', 'role');
-    await management.patch('AWSCluster', 'b/prod', { spec: { network: { vpc: { id: 'vpc-1"\n[ServiceOverride "1"]' } } } });
+    await management.patch('AWSCluster', 'b/prod', {
+      spec: { network: { vpc: { id: 'vpc-1"\n[ServiceOverride "1"]' } } },
+    });
 
     const { states, rows } = await run();
 
     expect(states).toEqual({ 'a/prod': 'imported', 'b/prod': 'failed' });
     expect(rows[1].notes).toEqual([expect.stringContaining('Global.RoleARN, Global.KubernetesClusterID')]);
-    expect(credentials('a.prod').files['cloud.config'].split('\n').filter((line) => line.includes('='))).toEqual([
+    expect(
+      credentials('a.prod')
+        .files['cloud.config'].split('\n')
+        .filter((line) => line.includes('=')),
+    ).toEqual([
       'ElbSecurityGroup = "sg-1"',
       `Region = "${world.aws.region}"`,
       `VPC = "${world.ids.vpc}"`,
@@ -214,12 +248,24 @@ describe('Azure', () => {
   test("a cluster is served with its control plane's azure.json, and the identity's login", async () => {
     const { add, identity, run, cli, world, management, place } = await azureBed();
     await identity('shared/id', EVERYWHERE);
-    const { kubectl } = await add('a/prod', 'shared/id', { useManagedIdentityExtension: true, useInstanceMetadata: true });
-    await management.addAzureMachine('a/prod', 'a-worker', { ...place, resourceGroup: 'wrong' }, { controlPlane: false });
+    const { kubectl } = await add('a/prod', 'shared/id', {
+      useManagedIdentityExtension: true,
+      useInstanceMetadata: true,
+    });
+    await management.addAzureMachine(
+      'a/prod',
+      'a-worker',
+      { ...place, resourceGroup: 'wrong' },
+      { controlPlane: false },
+    );
     world.fleet.vm('vm-1', {});
     await kubectl.createNode('vm-1');
 
-    expect((await run(['a'])).row).toMatchObject({ state: 'imported', login: 'AzureClusterIdentity shared/id', notes: [] });
+    expect((await run(['a'])).row).toMatchObject({
+      state: 'imported',
+      login: 'AzureClusterIdentity shared/id',
+      notes: [],
+    });
 
     await cli(['sweep', '--cluster', 'a.prod', '--mode', 'sole']);
     expect((await kubectl.node('vm-1')).spec.providerID).toMatch(/virtualMachines\/vm-1$/);
@@ -231,7 +277,9 @@ describe('Azure', () => {
     const { clientId, secret } = world.azure.login;
     const theirs = Object.entries(LOGIN_KEYS)
       .filter(([key]) => !['cloud', 'tenantId', 'aadClientSecret', 'networkResourceTenantID'].includes(key))
-      .flatMap(([key, { type }]) => [key, key.toUpperCase()].map((each) => [each, type.parse('true') === true || file]));
+      .flatMap(([key, { type }]) =>
+        [key, key.toUpperCase()].map((each) => [each, type.parse('true') === true || file]),
+      );
     await identity('shared/id', EVERYWHERE);
     await add('a/prod', 'shared/id', Object.fromEntries(theirs));
 
@@ -249,7 +297,8 @@ describe('Azure', () => {
     await identity('shared/msi', { ...EVERYWHERE, type: 'UserAssignedMSI' });
     await identity('shared/path', { ...EVERYWHERE, type: 'ServicePrincipalCertificate', certPath: world.cloudConfig });
     await identity('a/borrowing', EVERYWHERE);
-    for (const name of ['workload', 'msi', 'path']) await add(`a/${name}`, `shared/${name}`, { useManagedIdentityExtension: true });
+    for (const name of ['workload', 'msi', 'path'])
+      await add(`a/${name}`, `shared/${name}`, { useManagedIdentityExtension: true });
     await add('a/borrowing', 'a/borrowing');
     await add('a/no-file', 'shared/id', false);
     await add('a/merged', 'shared/id', {}, { args: ['--cloud-config-secret-name=more'] });
@@ -285,7 +334,9 @@ describe('Azure', () => {
     const imported = { state: 'imported', notes: [] };
 
     expect((await run(['a/mounted'])).row).toMatchObject(imported);
-    expect((await run(['a/set', '--set', `aadClientId=${aadClientId}`, '--set', `aadClientSecret=${aadClientSecret}`])).row).toMatchObject(imported);
+    expect(
+      (await run(['a/set', '--set', `aadClientId=${aadClientId}`, '--set', `aadClientSecret=${aadClientSecret}`])).row,
+    ).toMatchObject(imported);
     expect((await run(['a/file', '--cloud-config', world.cloudConfig])).row).toMatchObject(imported);
     expect((await run(['a/pem'])).row.state).toBe('imported');
     expect(credentials('a.pem').files[azureJson('a.pem').aadClientCertPath]).toBe(`${cert}\n${key}`);
@@ -308,9 +359,14 @@ describe('OpenStack', () => {
     const local = new URL(import.meta.url).pathname;
     const bed = await withClouds({ cacert: local, cert: local, key: local, profile: 'local' });
     const { add, run, cli, world, infrastructure, credentials, cert } = bed;
-    const { kubectl } = await add('a/prod', { ccm: false, infrastructure: infrastructure({ region: world.openstack.region }) });
+    const { kubectl } = await add('a/prod', {
+      ccm: false,
+      infrastructure: infrastructure({ region: world.openstack.region }),
+    });
     const file = world.writeFile('settings.conf', '[LoadBalancer]\ninternal-lb = true');
-    const env = { OS_CLIENT_SECURE_FILE: world.writeFile('secure.yaml', 'clouds: {mine: {auth: {password: planted}}}') };
+    const env = {
+      OS_CLIENT_SECURE_FILE: world.writeFile('secure.yaml', 'clouds: {mine: {auth: {password: planted}}}'),
+    };
 
     const { row } = await run(['a', '--cluster-name', 'prod', '--cloud-config', file], env);
 
@@ -346,8 +402,13 @@ describe('OpenStack', () => {
     expect((await run(['b/ca-mounted', '--set', 'Global.password=planted'])).flags).toEqual(['--cloud-config']);
     const { states, rows } = await run([], { OS_CLIENT_CONFIG_FILE: local, OS_CLOUD: 'mine' });
 
-    expect(Object.keys(states).filter((source) => states[source] !== 'failed')).toEqual(['a/ca-on-host', 'b/ca-mounted']);
-    expect(rows.slice(0, 3).map(({ missing }) => missing[0].what)).toEqual([pem, local, pem].map((file) => `the file ${file}`));
+    expect(Object.keys(states).filter((source) => states[source] !== 'failed')).toEqual([
+      'a/ca-on-host',
+      'b/ca-mounted',
+    ]);
+    expect(rows.slice(0, 3).map(({ missing }) => missing[0].what)).toEqual(
+      [pem, local, pem].map((file) => `the file ${file}`),
+    );
     expect(credentials('a.ca-on-host').files[pem]).toBe(cert);
   });
 });
