@@ -56,7 +56,13 @@ test.each(CLOUD_NAMES)(
     });
     await runEverything();
     heal();
+    kubernetes.faults.add({
+      match: ({ method }) => method === 'PATCH',
+      times: 1,
+      effect: { status: 422, body: quoting(`Quoted: ${kubernetes.adminToken}`) },
+    });
     await runEverything();
+    expect((await world.run('history')).stdout).toContain('Quoted: [secret]');
 
     const records = readdirSync(join(world.stateDir, 'records'), { recursive: true })
       .map(String)

@@ -6,11 +6,11 @@ import type { Cluster } from '../cluster.js';
 import type { Point } from '../points.js';
 import { type Effect, Run } from '../run.js';
 import type { Call } from '../simulation.js';
+import { ON_ANY_CALL, pointsIn, tryPointIn, UNFAULTED } from '../story-faults.js';
 import { FailoverPlay } from './play.js';
 import type { Ground } from './promises.js';
 import { randomFailoverStory, type Story } from './stories.js';
 
-const ON_ANY_CALL: Effect[] = ['die-after', 'lose-reply', '429', '500', 'freeze-after'];
 const READS_AFTER_STEP = 4;
 
 function effectsOnStep({ peer }: Call): Effect[] {
@@ -49,34 +49,17 @@ export class Failovers {
 
   /** Each fault at each step; and at the next reads of the cloud, a freeze, an error and a stale answer. */
   async pointsOf(story: Story): Promise<Point[]> {
-    if (story.moves !== undefined) return [{ call: 0, effect: 'none', label: '' }];
-    const play = this.begin(story);
-    const points: Point[] = [];
-    let [position, readsToGo] = [0, 0];
-    play.fault = (call) => {
-      const effects: (Effect | 'stale')[] = [];
-      if (isStep(call)) {
-        effects.push(...effectsOnStep(call));
-        readsToGo = READS_AFTER_STEP;
-      } else if (call.peer === 'cloud' && readsToGo-- > 0)
-        effects.push('freeze-after', '500', ...(play.staleRead(call) ? ['stale' as const] : []));
-      points.push(...effects.map((effect) => ({ call: position, effect: effect as string, label: call.label })));
-      position++;
-      return undefined;
-    };
-    await play.toTheEnd();
-    return points;
+    if (story.moves !== undefined) return UNFAULTED;
+    return pointsIn(this.begin(story), {
+      isStep,
+      onStep: effectsOnStep,
+      reads: READS_AFTER_STEP,
+      onRead: (mayBeStale) => ['freeze-after', '500', ...(mayBeStale ? ['stale' as const] : [])],
+    });
   }
 
-  async try(story: Story, { call: position, effect }: Point): Promise<void> {
-    const play = this.begin(story);
-    let count = -1;
-    play.fault = (call) => {
-      if (++count !== position || effect === 'none') return undefined;
-      return effect === 'stale' ? play.staleRead(call) : (effect as Effect);
-    };
-    await play.toTheEnd();
-    if (count < position) throw new Error(`The run made only ${count + 1} calls, so it does not repeat the first`);
+  try(story: Story, point: Point): Promise<void> {
+    return tryPointIn(this.begin(story), point);
   }
 
   async tryHistory(seed: number): Promise<void> {

@@ -42,6 +42,10 @@ test("a Service gets a load balancer under upstream's names, and deleting it rem
     'POST /v2.0/floatingips',
     `PUT /v2.0/floatingips/${floatingIp.id}/tags`,
   ]);
+  const { changes } = (await world.run('history', '--service', 'default/web')).json;
+  for (const { resource, requestId } of changes)
+    expect(requestId).toMatch(resource.kind === 'Service' ? /^[\da-f-]{36}$/ : /^req-[\da-f-]{36}$/);
+  expect(changes).toContainEqual(expect.objectContaining({ resource: expect.objectContaining({ id: balancer.id }) }));
   expect(await kubectl.service('web')).toMatchObject({
     metadata: {
       finalizers: [FINALIZER],

@@ -30,7 +30,7 @@ export interface Octavia {
 /** Why this Octavia lacks a feature, or undefined if it has it. */
 export function lackOf(feature: Feature, { minor, provider }: Octavia): string | undefined {
   const { since, ovn } = FEATURES[feature];
-  if (provider === 'ovn' && !ovn) return `The provider ovn does not support ${feature}.`;
+  if (isOvn({ provider }) && !ovn) return `The provider ovn does not support ${feature}.`;
   return minor < since ? `Octavia's API is 2.${minor}, and does not support ${feature} before 2.${since}.` : undefined;
 }
 
@@ -97,14 +97,14 @@ function refusals({ ports, sourceRanges, family, algorithm, conf }: Desired, oct
 /** Later releases of the provider ovn also take SOURCE_IP. */
 export function algorithmMisfit(provider: string, algorithm: string): { message: string; fix: string } | undefined {
   const message = `The provider ${provider} does not support ${algorithm}.`;
-  if (provider === 'ovn' && !algorithm.startsWith('SOURCE_IP'))
+  if (isOvn({ provider }) && !algorithm.startsWith('SOURCE_IP'))
     return { message, fix: 'Set lb-method to SOURCE_IP_PORT.' };
   const isAmphora = provider === 'amphora' || provider === 'amphorav2';
   return isAmphora && algorithm === 'SOURCE_IP_PORT' ? { message, fix: 'Set lb-method to SOURCE_IP.' } : undefined;
 }
 
 function ovnWarnings({ ports, sticky, algorithm }: Desired, { provider }: Octavia): Event[] {
-  if (provider !== 'ovn') return [];
+  if (!isOvn({ provider })) return [];
   const warnings: Event[] = [];
   if (ports.some(({ protocol, monitor, monitorIsImplied }) => protocol === 'SCTP' && monitor && !monitorIsImplied))
     warnings.push({
