@@ -21,6 +21,7 @@ export class Patience {
       inProgress,
     }: Pick<ReconcileResult, 'hasMore' | 'status' | 'unsettled' | 'inProgress'>,
     now: number,
+    hasUnplannedWork = false,
   ): number | undefined {
     if (hasMore) return now;
     const retries = inProgress.map(({ trouble }) => {
@@ -28,7 +29,7 @@ export class Patience {
         trouble?.blocker.state === 'waiting' || (trouble?.blocker.transient && trouble.attempts < TRANSIENT_ATTEMPTS);
       return worthIt ? trouble.blocker.retryAt : undefined;
     });
-    const waitsForLease = status.state === 'standing-by' && unsettled.length > inProgress.length;
+    const waitsForLease = status.state === 'standing-by' && (hasUnplannedWork || unsettled.length > inProgress.length);
     return earliest([
       ...retries,
       waitsForLease ? this.#watchLease(status, now) : undefined,

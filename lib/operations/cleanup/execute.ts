@@ -56,6 +56,7 @@ export async function execute(
             inProgress: standing.state === 'acting' ? run.unsettled : [],
           },
           clock.now(),
+          run.hasUnrecordedResources,
         )
       : clock.now() + SECOND;
     if (
@@ -91,6 +92,11 @@ class Run {
     return [...this.#known.values()].filter(({ trouble }) => trouble);
   }
 
+  /** The planners do not see what matches by name only until it is recorded, which waits for the Lease. */
+  get hasUnrecordedResources(): boolean {
+    return !this.#isRecorded && this.#listing.doomed.length > 0;
+  }
+
   /** Undefined if another reconcile has the work queue. */
   async reconcile(givesUp: boolean): Promise<ClusterStatus | undefined> {
     const { store, report } = this.#engine;
@@ -106,6 +112,8 @@ class Run {
         for (const claims of claimsOn(this.#listing.doomed, await ownersOfResources(reader)))
           await context.ownedResources.reconcile(makerOf(claims.owner), claims, context.clock.now());
         this.#isRecorded = true;
+        // An owner that seemed done while we stood by has work now.
+        this.#known.clear();
       }
       const controller = this.#controller(ground, givesUp);
       const records = {
