@@ -36,7 +36,10 @@ export interface OpenStackServer {
   /** Without a version, such as `http://127.0.0.1:22000`. */
   urls: { keystone: string; neutron: string; octavia: string; nova: string };
   region: string;
-  /** Owns the network `nodes` (10.0.0.0/20) and its router to `public` (198.18.0.0/20). Its domain ID is `default`. */
+  /**
+   * Owns the network `nodes` (10.0.0.0/20) and its router to `public` (198.18.0.0/20). Its domain ID is `default`.
+   * The user `auditor`, with the same password, has only `reader` and `load-balancer_observer` in its project.
+   */
   tenant: OpenStackTenant;
   /** A second project, with nothing in it. */
   otherTenant: OpenStackTenant;

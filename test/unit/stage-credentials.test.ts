@@ -14,6 +14,7 @@ import { registeredClusters } from '../../lib/runtime/registered.js';
 import { STAGE } from '../support/aws-services.js';
 import { awsSandbox } from '../support/aws/start.js';
 import { closing } from '../support/closing.js';
+import { createBalancer } from '../support/openstack/helpers.js';
 import { sandboxWorld } from '../support/openstack/start.js';
 import { addToStage, onStage, useStage } from '../support/stage-commands.js';
 
@@ -164,4 +165,17 @@ test('a role or a region of another partition is refused for a stage, and only f
     expect(await world.cli(['cluster', 'add', 'here', ...world.clusterFlags])).toMatchObject({ code: 0 });
   }
   expect((await world.cli(['cluster', 'list', '--stage', STAGE, '-o', 'json'])).json.clusters).toEqual([]);
+});
+
+test("leaks logs in with the stage's credentials, and offers the stage's cleanup", async () => {
+  await useStage();
+  const world = await sandboxWorld();
+  await addToStage(world);
+  const { id } = await createBalancer(world, { name: world.upstreamName('web') });
+  expect((await onStage(world, 'leaks')).json.leaks).toMatchObject([
+    {
+      id,
+      command: expect.stringMatching(/^outrigger cleanup --orphans --include-unproven --cluster \w+ --stage \w+$/),
+    },
+  ]);
 });

@@ -6,7 +6,7 @@ export type TagList = { Key?: string; Value?: string }[];
 export const CLUSTER_TAG_PREFIX = 'kubernetes.io/cluster/';
 /** Auto Scaling puts it on each instance of a group. */
 export const GROUP_TAG = 'aws:autoscaling:groupName';
-const LEGACY_TAG = 'KubernetesCluster';
+export const LEGACY_TAG = 'KubernetesCluster';
 
 export function fromTagList(list: TagList = []): Tags {
   return Object.fromEntries(list.map(({ Key = '', Value = '' }) => [Key, Value]));

@@ -12,7 +12,7 @@ import {
 } from '../../model/objects.js';
 import type { Claim, OwnedEntries } from '../../model/plan.js';
 import { entryList } from '../../model/record-size.js';
-import type { DiscoveredResource, DiscoveryRequest } from '../../model/discovery.js';
+import type { DiscoveredResource, Discovery, DiscoveryRequest } from '../../model/discovery.js';
 import { apiAddressOf } from '../../model/public-addresses.js';
 
 /** The objects that exist. A dead cluster has none. */
@@ -34,7 +34,7 @@ export function makerOf({ kind }: ObjectRef): string {
   return kind === 'Node' ? 'routes' : 'services';
 }
 
-export function ownersOfResources(reader: Reader): Promise<Owners> {
+export function ownersOfResources(reader: Pick<Reader, 'owners'>): Promise<Owners> {
   return reader.owners('services', 'routes');
 }
 
@@ -45,7 +45,7 @@ export async function liveObjectsIn(reader: Reader): Promise<LiveObjects> {
 
 /** Everything in the cloud that may be this cluster's, and whether anything alive needs it. */
 export async function discoverResources(
-  reader: Reader,
+  reader: Pick<Reader, 'clusterUid' | 'settings' | 'owners'> & { cloud: { discovery: Pick<Discovery, 'find'> } },
   { services, nodes }: LiveObjects,
   cleanup?: DiscoveryRequest['cleanup'],
 ): Promise<Judged[]> {

@@ -10,6 +10,7 @@ const SECRET = 'lab-password';
 const DOMAIN = { id: 'default', name: 'Default' };
 /** A user's `member` implies `reader`. Before 2024.2, a credential that names its roles gets only those. */
 const ROLES = ['member', 'reader', 'load-balancer_member'];
+const AUDITOR_ROLES = ['reader', 'load-balancer_observer'];
 const TITLES: Record<number, string> = {
   400: 'Bad Request',
   401: 'Unauthorized',
@@ -73,6 +74,7 @@ export class Keystone {
   roles = ROLES;
   readonly tenant = newTenant('lab');
   readonly otherTenant = newTenant('other');
+  private readonly auditor = { ...newTenant('auditor'), projectId: this.tenant.projectId };
   /** They are all `tenant`'s. */
   private readonly credentials: Credential[] = [];
   readonly applicationCredential = this.addCredential({ application_credential: { name: 'lab', secret: SECRET } });
@@ -177,7 +179,7 @@ export class Keystone {
       throw unauthorized('Attempted to authenticate with an unsupported method.');
     const credential = byCredential ? this.checkApplicationCredential(login) : undefined;
     const tenant = credential ? this.tenant : this.checkScope(this.checkUser(login), login);
-    const roles = credential?.roles?.map(({ name }) => name) ?? this.roles;
+    const roles = credential?.roles?.map(({ name }) => name) ?? (tenant === this.auditor ? AUDITOR_ROLES : this.roles);
     const scoped = byCredential || login.scope !== undefined;
 
     const token = `gAAAAA${randomBytes(48).toString('base64url')}`;
@@ -198,7 +200,8 @@ export class Keystone {
 
   private checkScope(user: OpenStackTenant, { scope }: Login): OpenStackTenant {
     const trust = scope?.['OS-TRUST:trust'];
-    if (scope?.project && (trust || this.resolve('project', scope.project) !== user)) throw unauthorized();
+    if (scope?.project && (trust || this.resolve('project', scope.project)?.projectId !== user.projectId))
+      throw unauthorized();
     if (!trust) return user;
     if (trust.id !== this.trustId) throw keystoneError(404, `Could not find trust: ${trust.id}.`);
     if (user !== this.otherTenant) throw keystoneError(403, 'User is not a trustee.');
@@ -233,7 +236,7 @@ export class Keystone {
   }
 
   private resolve(kind: 'user' | 'project', { id, name, domain }: Reference): OpenStackTenant | undefined {
-    const tenants = [this.tenant, this.otherTenant];
+    const tenants = [this.tenant, this.otherTenant, ...(kind === 'user' ? [this.auditor] : [])];
     if (!id && !name) throw keystoneError(400, `Expecting to find id or name in ${kind}.`);
     if (!name) return tenants.find((tenant) => tenant[`${kind}Id`] === id);
     if (!domain?.id && !domain?.name) throw keystoneError(400, `Expecting to find domain in ${kind}.`);

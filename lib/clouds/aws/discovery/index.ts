@@ -19,7 +19,7 @@ import { discoveredParts, type ObservedResources } from './parts.js';
 import { discoveredRoutes } from './routes.js';
 import { RuleDiscovery } from './rules.js';
 
-const PROTECTED = 'It has deletion protection. Turn that off to let the deletion go on.';
+export const PROTECTED = 'It has deletion protection. Turn that off to let the deletion go on.';
 
 export class AwsDiscovery implements Discovery<Operation> {
   readonly kinds = [...Object.values(KINDS), ROUTE_KIND];

@@ -21,7 +21,7 @@ interface Place {
 export async function discoveredRoutes(
   { ownedResources, nodes, clusterCidrs }: DiscoveryRequest,
   session: Session,
-  network: Network,
+  network: Pick<Network, 'routeTables'>,
   config: Config,
 ): Promise<DiscoveredResource<never>[]> {
   const holdsAny = ownedResources.some(({ owned }) => Object.values(owned).some(({ kind }) => kind === ROUTE_KIND));

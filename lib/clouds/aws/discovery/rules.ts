@@ -128,8 +128,12 @@ export class RuleDiscovery {
   }
 }
 
-/** Once a rule is renamed for another load balancer, it is no longer the one that was found. */
 function found(group: SecurityGroup, rule: Rule, source: Source): Part {
+  return { ...source, resource: ruleResource(group, rule) };
+}
+
+/** Once a rule is renamed for another load balancer, it is no longer the one that was found. */
+export function ruleResource(group: SecurityGroup, rule: Rule): Part['resource'] {
   const [name, mark] = [ruleId(group, rule), markOf(rule)];
-  return { ...source, resource: { kind: RULE_KIND, name, id: mark ? `${name} for ${mark.balancer}` : name } };
+  return { kind: RULE_KIND, name, id: mark ? `${name} for ${mark.balancer}` : name };
 }

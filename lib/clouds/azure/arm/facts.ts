@@ -38,8 +38,9 @@ export class Facts {
     this.#obstacles = obstacles;
   }
 
-  static async gather(arm: ArmClient, planner: (facts: Facts) => unknown): Promise<Facts> {
-    const facts = new Facts(arm.clock.now(), arm.obstacles());
+  /** Given `earlier` facts, it adds to those, and reads nothing that they have. */
+  static async gather(arm: ArmClient, planner: (facts: Facts) => unknown, earlier?: Facts): Promise<Facts> {
+    const facts = earlier ?? new Facts(arm.clock.now(), arm.obstacles());
     for (;;) {
       try {
         planner(facts);

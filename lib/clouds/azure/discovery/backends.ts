@@ -5,7 +5,7 @@ import { named, nameIn, parentOf } from '../arm/ids.js';
 import { addressesIn, interfacesIn, type LoadBalancer, type Nic, poolsOf } from '../arm/resources.js';
 import { RULE } from '../load-balancers/plan/context.js';
 
-export function backendsOf(resources: DiscoveredResource[], facts: Facts): InstanceQuery[] {
+export function backendsOf(resources: Pick<DiscoveredResource, 'resource'>[], facts: Facts): InstanceQuery[] {
   const rules = resources.filter(({ resource }) => resource.kind === RULE);
   const pools = each(rules, ({ resource: { id, name } }) => {
     const { loadBalancingRules, backendAddressPools } = facts.get<LoadBalancer>(parentOf(id, 2))?.properties ?? {};

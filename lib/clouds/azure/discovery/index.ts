@@ -35,7 +35,7 @@ export class AzureDiscovery implements Discovery<Write> {
   }
 }
 
-function resourcesIn(config: Config, request: DiscoveryRequest, facts: Facts): DiscoveredResource<Write>[] {
+export function resourcesIn(config: Config, request: DiscoveryRequest, facts: Facts): DiscoveredResource<Write>[] {
   const tableId = routeTableId(config);
   const table = tableId ? facts.get<RouteTable>(tableId) : undefined;
   const observed = observeResources(config, request, facts);

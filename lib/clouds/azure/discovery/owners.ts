@@ -132,14 +132,14 @@ function weightOf(resource: Resource): number {
   return [CLUSTER_TAG, SERVICE_TAG].filter((key) => tagOf(resource, key)).length;
 }
 
-function markOn(resource: Resource): string | undefined {
+export function markOn(resource: Resource): string | undefined {
   const uid = tagOf(resource, SERVICE_TAG);
   // The last in the name, since a cluster's name may look like one too.
   const inName = resource.name.split('-').findLast((part) => SERVICE_MARK.exec(part)?.[0] === part);
   return uid ? markOf(uid) : inName?.toLowerCase();
 }
 
-function nameOn(resource: Resource): string | undefined {
+export function nameOn(resource: Resource): string | undefined {
   return tagOf(resource, OWNER_SERVICE, ...SERVICES)
     ?.split(',')[0]
     ?.trim();

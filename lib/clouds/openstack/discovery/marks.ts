@@ -16,8 +16,8 @@ export interface Marked {
 const LABEL = '[a-z\\d-]+';
 const UID = '[\\da-f]{8}(?:-[\\da-f]{4}){3}-[\\da-f]{12}';
 /** Only the cluster's name can have an underscore in it. */
-const UPSTREAM_NAME = new RegExp(`${UPSTREAM_PREFIX}(.+)_(${LABEL})_(${LABEL})$`);
-const DESCRIPTION = new RegExp(
+export const UPSTREAM_NAME = new RegExp(`${UPSTREAM_PREFIX}(.+)_(${LABEL})_(${LABEL})$`);
+export const DESCRIPTION = new RegExp(
   `(?:external service|Security Group for) (?:(${LABEL})/(${LABEL})|(a[\\da-f]{31})) (?:from|Service LoadBalancer in) cluster (.*)$`,
 );
 const UNKNOWN = 'unknown';
@@ -107,10 +107,14 @@ export class Marks {
   }
 
   inGroup({ name, description }: { name: string; description?: string }): Marked['madeFor'] {
-    const uid = new RegExp(`^lb-sg-(${UID})-`).exec(name)?.[1];
+    const uid = serviceUidIn(name);
     const service = this.inDescription(description) ?? this.#known.get(uid ?? '');
     return uid && service?.namespace ? { namespace: service.namespace, name: service.name, uid } : undefined;
   }
+}
+
+export function serviceUidIn(groupName: string): string | undefined {
+  return new RegExp(`^lb-sg-(${UID})-`).exec(groupName)?.[1];
 }
 
 /** `seed` is the Service's UID, or where that is unknown, the ID of the resource that stands for it. */

@@ -1,3 +1,4 @@
+import { groupBy } from '../../../model/collections.js';
 import type { DiscoveredResource, DiscoveryRequest, Forward } from '../../../model/discovery.js';
 import { describeObject, type ObjectRef, qualifiedName, refTo, type Service } from '../../../model/objects.js';
 import { whyKept } from '../public-addresses.js';
@@ -37,7 +38,15 @@ export function resourcesIn(
   request: DiscoveryRequest,
 ): DiscoveredWithListeners[] {
   const { services } = request;
-  const balancers = observed.loadBalancers.flatMap((each) => discoveredBalancers(each, observed, marks, services));
+  const listenersOn = groupBy(observed.listeners, ({ loadbalancers }) => loadbalancers[0]?.id ?? '');
+  const floatingIpsOn = groupBy(observed.floatingIps, ({ port_id }) => port_id ?? 'none');
+  const balancers = observed.loadBalancers.flatMap((each) => {
+    const parts = {
+      listeners: listenersOn.get(each.id) ?? [],
+      floatingIps: floatingIpsOn.get(each.vip_port_id ?? '') ?? [],
+    };
+    return discoveredBalancers(each, parts, marks, services);
+  });
   const byPort = new Map(
     balancers.flatMap((find) =>
       find.on && find.resource.kind === KINDS.loadBalancer ? [[find.on.loadBalancer.vip_port_id, find] as const] : [],
@@ -55,12 +64,11 @@ export function resourcesIn(
 /** The load balancer itself, and where it is shared, each listener, since those go one Service at a time. */
 function discoveredBalancers(
   loadBalancer: LoadBalancer,
-  observed: ObservedResources,
+  { listeners, floatingIps }: Pick<ObservedResources, 'listeners' | 'floatingIps'>,
   marks: Marks,
   services: Service[],
 ): DiscoveredWithListeners[] {
-  const { id, name, description, tags = [], vip_port_id, vip_address } = loadBalancer;
-  const listeners = observed.listeners.filter(({ loadbalancers }) => loadbalancers.some((each) => each.id === id));
+  const { id, name, description, tags = [], vip_address } = loadBalancer;
   const inName = marks.nameReader([loadBalancer, ...listeners]);
   const origin = marks.originOf(KINDS.loadBalancer, {
     id,
@@ -75,10 +83,7 @@ function discoveredBalancers(
     ...described('listener', listener.name || listener.id, listener),
     on: { loadBalancer, listeners: [listener] },
   });
-  const addresses = [
-    ...(vip_address ? [vip_address] : []),
-    ...observed.floatingIps.filter(({ port_id }) => port_id === vip_port_id).map((each) => each.floating_ip_address),
-  ];
+  const addresses = [...(vip_address ? [vip_address] : []), ...floatingIps.map((each) => each.floating_ip_address)];
   const users = services
     .filter((service) => service.metadata.annotations?.[LOAD_BALANCER_ID]?.trim() === id || shows(service, addresses))
     .map((service) => refTo('Service', service));

@@ -29,6 +29,10 @@ def seed_tenants(urls: Urls) -> Ids:
 
     project, user = tenant("lab")
     other_project, other_user = tenant("other")
+    auditor = admin.ensure("keystone", "/v3/users", dict(name="auditor"), password=PASSWORD)
+    for name in ("reader", "load-balancer_observer"):
+        role = admin.ensure("keystone", "/v3/roles", dict(name=name))
+        admin.call("PUT", "keystone", f"/v3/projects/{project}/users/{auditor}/roles/{role}")
     credentials = f"/v3/users/{user}/application_credentials"
     credential = Session(urls, "lab").ensure("keystone", credentials, dict(name="lab"), secret=PASSWORD)
     return dict(

@@ -51,7 +51,8 @@ export function octaviaApi(state: OctaviaState, keystoneRolesOnly = false): (cal
     const [, path] = /^\/v2(?:\.0)?\/lbaas(\/.*)$/.exec(call.url.pathname) ?? [];
     if (!path) throw unknownPath(404);
     const keystones = call.method === 'GET' ? 'reader' : 'member';
-    if (!call.roles.includes(keystoneRolesOnly ? keystones : 'load-balancer_member')) throw notAllowed();
+    const own = ['load-balancer_member', ...(call.method === 'GET' ? ['load-balancer_observer'] : [])];
+    if (!(keystoneRolesOnly ? [keystones] : own).some((role) => call.roles.includes(role))) throw notAllowed();
     requireKnownTo(state.options.minor, [call.body, Object.fromEntries(call.url.searchParams)]);
     return router.dispatch(call.method, path, call);
   };

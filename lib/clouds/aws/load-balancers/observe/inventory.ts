@@ -63,11 +63,12 @@ export class Inventory {
     const pages = await unlessNotFound(this.#session.pages('ec2:DescribeSecurityGroups', query));
     return (pages ?? [])
       .flatMap(({ SecurityGroups = [] }) => SecurityGroups)
-      .map(({ GroupId = '', GroupName = '', Description = '', Tags, IpPermissions = [] }) => ({
+      .map(({ GroupId = '', GroupName = '', Description = '', VpcId, Tags, IpPermissions = [] }) => ({
         kind: KINDS.securityGroup,
         id: GroupId,
         name: GroupName,
         description: Description,
+        vpc: VpcId,
         tags: fromTagList(Tags),
         rules: IpPermissions.flatMap(rulesOf),
       }));

@@ -49,6 +49,7 @@ export interface TargetGroup extends Tagged {
 
 export interface SecurityGroup extends Tagged {
   description: string;
+  vpc?: string;
   rules: Rule[];
 }
 
@@ -61,7 +62,7 @@ export interface Found {
   securityGroups: SecurityGroup[];
 }
 
-export function isProtected({ attributes }: NetworkBalancer): boolean {
+export function isProtected({ attributes }: Pick<NetworkBalancer, 'attributes'>): boolean {
   return attributes['deletion_protection.enabled'] === 'true';
 }
 
