@@ -59,7 +59,7 @@ function localRunner(invocation: Invocation): Runner {
     { timeoutMs = Infinity, mayBeDead = false, takesLocks = false } = {},
   ): Promise<Report> {
     const { engine, cluster, home } = await openCluster({ ...invocation, mayBeDead });
-    const replica = takesLocks && home.database ? new Replica(home.store, engine) : undefined;
+    const replica = takesLocks && home.database ? new Replica(home.database, engine) : undefined;
     const { signal, finish } = windDown(engine, invocation.terminal.signal, timeoutMs);
     try {
       await replica?.start();

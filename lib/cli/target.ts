@@ -159,7 +159,7 @@ export async function notRegistered(name: string, { store, place }: OpenHome): P
   const fix =
     names.length > 0
       ? `It has ${names.join(', ')}.`
-      : 'Add it with "outrigger cluster add", or check --state-dir and --stage.';
+      : 'Add it with "outrigger cluster add", or check --state-dir, --state-url and --stage.';
   return new ConfigError(`No cluster ${name} is registered in ${place}. ${fix}`);
 }
 

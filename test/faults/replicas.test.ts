@@ -33,7 +33,7 @@ async function startReplica({ clock, stateDir, clusterName }: World) {
   };
   const told = { activities: [] as Activity[], sweeps: 0 };
   const report = (activity: Activity) => void told.activities.push(activity);
-  const replica = new Replica(store, { clock, report, onLostRequests: () => told.sweeps++ });
+  const replica = new Replica({ store, heartbeatStore: store }, { clock, report, onLostRequests: () => told.sweeps++ });
   const directory = registeredClusters({ store, secrets: new FileSecrets(stateDir) }, clock);
   const base = engineFor(directory, { store, clock, report, queue: new MemoryQueue(clock) }, replica.processes);
   closing({ close: () => base.disconnect() });

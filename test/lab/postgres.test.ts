@@ -85,6 +85,11 @@ describe('--state-url', () => {
     expect(await world.loadBalancers('web')).toHaveLength(1);
     expect(await json('status')).toMatchObject({ standing: { state: 'acting' } });
 
+    expect((await json('history')).changes).toContainEqual(
+      expect.objectContaining({ action: 'create', outcome: 'made' }),
+    );
+    expect((await run(['status', '--all', '-o', 'json'])).json.clusters).toMatchObject([{ cluster: 'prod' }]);
+
     const stored = (await dump()).flat().flatMap((row) => Object.values(row).map(String));
     expect(stored.join()).toContain('lane/services');
     for (const absent of [world.rig.kubernetes.adminToken, world.openstack.tenant.password, KEY, 'heartbeats'])

@@ -1,4 +1,5 @@
 import { afterAll, expect, test } from '@jest/globals';
+import { Database } from '../../lib/runtime/postgres/database.js';
 import { startPostgres } from './postgres.js';
 import { startFleet } from './replicas-story.js';
 
@@ -118,4 +119,17 @@ test.concurrent('one pause stops all replicas, and so does a database that refus
     expect([code, stderr]).toEqual([0, expect.stringContaining('The database is back.')]);
     expect(stdout + stderr).not.toContain('hunter2');
   }
+});
+
+test.concurrent('a long queue of queries is not taken for an outage, and a hang fails all that wait', async () => {
+  const postgres = await startPostgres();
+  opened.push(postgres);
+  const database = new Database((await postgres.createDatabase()).url, 1);
+  const outcomes = async (...seconds: number[]) =>
+    (await Promise.allSettled(seconds.map((each) => database.query('SELECT pg_sleep($1)', [each])))).map(
+      ({ status }) => status,
+    );
+  expect(await outcomes(2, 2, 2, 0)).toEqual(['fulfilled', 'fulfilled', 'fulfilled', 'fulfilled']);
+  expect(await outcomes(60, 0)).toEqual(['rejected', 'rejected']);
+  expect(await outcomes(0)).toEqual(['fulfilled']);
 });

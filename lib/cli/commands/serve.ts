@@ -64,7 +64,7 @@ export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCod
     void clusters()
       .then((all) => wakeClusters(engine, all))
       .catch((error: unknown) => console.report({ type: 'error', message: `The sweep failed: ${messageOf(error)}` }));
-  const replica = home.database && new Replica(home.store, { ...engine, onLostRequests: sweep });
+  const replica = home.database && new Replica(home.database, { ...engine, onLostRequests: sweep });
   const isReady = (): boolean => replica?.isReady ?? true;
   const server = await listen({ ...flags.listen, ...tls }, { ...engine, recipient, metrics, onRefusal, isReady });
   await replica?.start().catch(async (error: unknown) => {
@@ -86,7 +86,7 @@ export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCod
   await Promise.all([server.close(), worker.stop()]);
   finish();
   await replica?.stop();
-  unmark?.();
+  await unmark?.();
   console.report({ type: 'info', message: 'Stopped.' });
   return EXIT.done;
 }

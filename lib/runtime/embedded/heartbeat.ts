@@ -17,20 +17,26 @@ export interface HeartbeatRecord {
   serves: boolean;
 }
 
+/** Two ways to the same records. Only the beats use the second. */
+export interface SharedStores {
+  store: Store;
+  heartbeatStore: Store;
+}
+
 /** One name under which this process holds locks, and its record in a store that several machines share. */
 export class StoredHeartbeat implements Heartbeat {
   readonly name = randomUUID();
   readonly lockTokens = new Set<string>();
   readonly #key: RecordKey = { partition: HEARTBEATS, id: this.name };
-  readonly #store: Store;
+  readonly #stores: SharedStores;
   readonly #clock: Clock;
   readonly #record: HeartbeatRecord;
   #state: 'new' | 'stored' | 'ended' = 'new';
   #renewedAt: { wall: number; monotonic: number } | undefined;
   #renewal: Promise<void> | undefined;
 
-  constructor(store: Store, clock: Clock, serves: boolean) {
-    this.#store = store;
+  constructor(stores: SharedStores, clock: Clock, serves: boolean) {
+    this.#stores = stores;
     this.#clock = clock;
     this.#record = { host: hostname(), pid: process.pid, serves };
   }
@@ -46,7 +52,7 @@ export class StoredHeartbeat implements Heartbeat {
   /** It reads even while it seems fresh, since both clocks may have stood still with a paused virtual machine. */
   async confirm(): Promise<void> {
     if (this.#ageMs >= FRESH_MS / 2) return this.renew();
-    if (!(await this.#store.get(this.#key))) this.#state = 'ended';
+    if (!(await this.#stores.store.get(this.#key))) this.#state = 'ended';
   }
 
   renew(): Promise<void> {
@@ -57,8 +63,8 @@ export class StoredHeartbeat implements Heartbeat {
   async end(): Promise<void> {
     await this.#renewal?.catch(() => undefined);
     this.#state = 'ended';
-    const stored = await this.#store.get(this.#key);
-    if (stored) await this.#store.delete(this.#key, stored.revision);
+    const stored = await this.#stores.heartbeatStore.get(this.#key);
+    if (stored) await this.#stores.heartbeatStore.delete(this.#key, stored.revision);
   }
 
   /** The wall clock can be set back, and the monotonic one stops while the machine is suspended. */
@@ -72,9 +78,10 @@ export class StoredHeartbeat implements Heartbeat {
     const startedAt = { wall: this.#clock.now(), monotonic: performance.now() };
     try {
       // Read each time, since a renewal whose answer was lost may have been stored.
-      const stored = await this.#store.get(this.#key);
+      const stored = await this.#stores.heartbeatStore.get(this.#key);
       if (!stored && this.#state === 'stored') this.#state = 'ended';
-      const isRenewed = !this.hasEnded && (await this.#store.put(this.#key, seal(this.#record), stored?.revision));
+      const isRenewed =
+        !this.hasEnded && (await this.#stores.heartbeatStore.put(this.#key, seal(this.#record), stored?.revision));
       this.#renewedAt = isRenewed ? startedAt : undefined;
       if (this.#state === 'new') this.#state = 'stored';
     } catch (error) {

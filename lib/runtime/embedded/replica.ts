@@ -1,8 +1,8 @@
 import type { Reporter } from '../../model/activity.js';
 import { type Clock, SECOND } from '../../model/clock.js';
 import { messageOf } from '../../model/errors.js';
-import type { Processes, Store, StoredRecord } from '../../model/ports.js';
-import { FRESH_MS, type HeartbeatRecord, HEARTBEATS, StoredHeartbeat } from './heartbeat.js';
+import type { Processes, StoredRecord } from '../../model/ports.js';
+import { FRESH_MS, type HeartbeatRecord, HEARTBEATS, type SharedStores, StoredHeartbeat } from './heartbeat.js';
 
 /** The pause between two beats. */
 export const BEAT_MS = 2 * SECOND;
@@ -25,7 +25,7 @@ interface Sighting {
 
 /** This process among the others that share a store: it keeps its heartbeat up, and deletes those that have stopped. */
 export class Replica {
-  readonly #store: Store;
+  readonly #stores: SharedStores;
   readonly #options: ReplicaOptions;
   #heartbeat: StoredHeartbeat;
   #others = new Map<string, Sighting>();
@@ -33,8 +33,8 @@ export class Replica {
   #isStopped = false;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(store: Store, options: ReplicaOptions) {
-    this.#store = store;
+  constructor(stores: SharedStores, options: ReplicaOptions) {
+    this.#stores = stores;
     this.#options = options;
     this.#heartbeat = this.#newHeartbeat();
   }
@@ -44,7 +44,7 @@ export class Replica {
     return {
       self: this.#heartbeat.name,
       heartbeat: this.#heartbeat,
-      isGone: async (id) => (await this.#store.get({ partition: HEARTBEATS, id })) === undefined,
+      isGone: async (id) => (await this.#stores.store.get({ partition: HEARTBEATS, id })) === undefined,
     };
   }
 
@@ -97,12 +97,14 @@ export class Replica {
 
   async #watchOthers(): Promise<void> {
     const others = new Map<string, Sighting>();
-    for (const stored of await this.#store.list(HEARTBEATS, '')) {
+    for (const stored of await this.#stores.heartbeatStore.list(HEARTBEATS, '')) {
       const { id, revision } = stored;
       const last = this.#others.get(id);
       const silentBeats = last?.stored.revision === revision ? last.silentBeats + 1 : 0;
       // Of this delete and a renewal, only one can succeed.
-      const isGone = silentBeats >= SILENT_BEATS && (await this.#store.delete({ partition: HEARTBEATS, id }, revision));
+      const isGone =
+        silentBeats >= SILENT_BEATS &&
+        (await this.#stores.heartbeatStore.delete({ partition: HEARTBEATS, id }, revision));
       if (!isGone && id !== this.#heartbeat.name) others.set(id, { stored, silentBeats });
     }
     const gone = [...this.#others].flatMap(([id, { stored }]) => (others.has(id) ? [] : replicaIn(stored)));
@@ -115,7 +117,7 @@ export class Replica {
   }
 
   #newHeartbeat(): StoredHeartbeat {
-    return new StoredHeartbeat(this.#store, this.#options.clock, this.#options.onLostRequests !== undefined);
+    return new StoredHeartbeat(this.#stores, this.#options.clock, this.#options.onLostRequests !== undefined);
   }
 }
 

@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import pg from 'pg';
 import { SECOND } from '../../model/clock.js';
 import { codeOf, ConfigError, messageOf } from '../../model/errors.js';
@@ -5,7 +6,6 @@ import { PRODUCT } from '../../model/version.js';
 
 /** For a connection, and again for an answer. A server that hangs is then no different from one that refuses. */
 const TIMEOUT_MS = 5 * SECOND;
-const MOST_CONNECTIONS = 10;
 
 const URL_FORM = 'postgres://USER:PASSWORD@HOST:PORT/DATABASE';
 /** With an @ or a # further on, a part of the password would be taken for the host or the database, and be printed. */
@@ -38,8 +38,10 @@ export class Database {
   /** Where it is, in words. */
   readonly place: string;
   readonly #pool: pg.Pool;
+  readonly #inTurn: LimitFunction;
+  #lastHang: Error | undefined;
 
-  constructor(url: string) {
+  constructor(url: string, connections: number) {
     const config: pg.PoolConfig = {
       Client: ClosingClient,
       connectionString: url,
@@ -48,24 +50,37 @@ export class Database {
       query_timeout: TIMEOUT_MS,
       // Or the statements that we have given up on would pile up behind a lock.
       statement_timeout: TIMEOUT_MS,
-      max: MOST_CONNECTIONS,
+      max: connections,
       allowExitOnIdle: true,
     };
     this.place = placeOf(url, config);
+    this.#inTurn = pLimit(connections);
     // The pool drops an idle connection that breaks, and the next query reports what is wrong.
     this.#pool = new pg.Pool(config).on('error', () => undefined);
   }
 
-  async query<Row extends object>(text: string, values?: unknown[]): Promise<pg.QueryResult<Row>> {
-    try {
-      return await this.#pool.query<Row>(text, values);
-    } catch (error) {
-      const fix = FIXES[codeOf(error) ?? ''];
-      const problem = `Cannot use ${this.place} (${messageOf(error)}).`;
-      throw fix
-        ? new ConfigError(`${problem} ${fix}`)
-        : new Error(`${problem} Check that PostgreSQL is up, and that the URL is right.`);
-    }
+  /** Waiting for a turn has no timeout, since a sweep of a large fleet makes a long queue. A hang fails all that wait. */
+  query<Row extends object>(text: string, values?: unknown[]): Promise<pg.QueryResult<Row>> {
+    const earlierHang = this.#lastHang;
+    return this.#inTurn(async () => {
+      if (this.#lastHang && this.#lastHang !== earlierHang) throw this.#lastHang;
+      const startedAt = performance.now();
+      try {
+        return await this.#pool.query<Row>(text, values);
+      } catch (cause) {
+        const error = this.#explained(cause);
+        if (performance.now() - startedAt > TIMEOUT_MS / 2) this.#lastHang = error;
+        throw error;
+      }
+    });
+  }
+
+  #explained(error: unknown): Error {
+    const fix = FIXES[codeOf(error) ?? ''];
+    const problem = `Cannot use ${this.place} (${messageOf(error)}).`;
+    return fix
+      ? new ConfigError(`${problem} ${fix}`)
+      : new Error(`${problem} Check that PostgreSQL is up, and that the URL is right.`);
   }
 }
 
