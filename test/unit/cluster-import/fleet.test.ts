@@ -13,17 +13,19 @@ const claiming = (uid: unknown) => ({
 });
 
 test('a Cluster that is on hold, or not for Outrigger, is skipped without a request to it', async () => {
-  const { add, run, management, stored } = await openStackBed();
+  const { add, run, management, infrastructure, stored } = await openStackBed();
   const eks = { apiGroup: `controlplane.${CORE}`, kind: 'AWSManagedControlPlane', name: 'eks' };
-  const held = [
-    await add('a/spec', { spec: { paused: true } }),
-    await add('a/annotated', { metadata: { annotations: { [`${CORE}/paused`]: '' } } }),
-    await add('a/deleting', { metadata: { finalizers: [`cluster.${CORE}/test`] } }),
-    await add('a/young', { initialized: false }),
-    await add('a/aks', { infrastructure: { kind: 'AzureManagedCluster' } }),
-    await add('a/eks', { infrastructure: { kind: 'AWSCluster' }, spec: { controlPlaneRef: eks } }),
-    await add('a/docker', { infrastructure: { kind: 'DockerCluster' } }),
-  ];
+  const { kubeconfig, requests } = await add('a/spec', { spec: { paused: true } });
+  const held = {
+    annotated: { metadata: { annotations: { [`${CORE}/paused`]: '' } } },
+    deleting: { metadata: { finalizers: [`cluster.${CORE}/test`] } },
+    young: { initialized: false },
+    aks: { infrastructure: { kind: 'AzureManagedCluster' } },
+    eks: { infrastructure: { kind: 'AWSCluster' }, spec: { controlPlaneRef: eks } },
+    docker: { infrastructure: { kind: 'DockerCluster' } },
+  };
+  for (const [name, options] of Object.entries(held))
+    await management.addCluster(`a/${name}`, { kubeconfig, infrastructure: infrastructure(), ...options });
   await management.delete('Cluster', 'a/deleting');
   await add('a/ready', { spec: { paused: false } });
 
@@ -39,7 +41,7 @@ test('a Cluster that is on hold, or not for Outrigger, is skipped without a requ
     'a/eks': 'managed',
     'a/docker': 'other-provider',
   });
-  expect([code, kubernetesWrites, held.flatMap(({ requests }) => requests())]).toEqual([0, [], []]);
+  expect([code, kubernetesWrites, requests()]).toEqual([0, [], []]);
   expect(Object.keys(stored()).toSorted()).toEqual(['records/registry/a.ready.json', 'secrets/a.ready.json']);
 });
 

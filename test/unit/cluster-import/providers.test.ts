@@ -2,6 +2,13 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import { LOGIN_KEYS } from '../../../lib/clouds/azure/config-keys.js';
+import {
+  awsAudience,
+  azureAudience,
+  openStackAudience,
+  requireAllowed,
+} from '../../../lib/cluster-api/allowed-namespaces.js';
+import type { Management } from '../../../lib/cluster-api/management.js';
 import { loopbackCertificate } from '../../sandbox/certificate.js';
 import { awsSandbox } from '../../support/aws/start.js';
 import { azureWorld } from '../../support/azure/start.js';
@@ -98,6 +105,30 @@ describe('allowed namespaces', () => {
     ...SELECTORS.map(([selector, allows]): [object, boolean] => [{ selector }, allows]),
   ];
 
+  const ON_OPENSTACK: [object | undefined, boolean][] = [[undefined, true], [{}, true], ...SELECTORS];
+
+  test.each([
+    ['AWS', awsAudience, lists(true)],
+    ['Azure', azureAudience, lists(false)],
+    ['OpenStack', openStackAudience, ON_OPENSTACK],
+  ])('by the rules of %s', async (_, audienceOf, cases) => {
+    const management = { labelsOf: () => Promise.resolve({ tier: 'gold' }) } as unknown as Management;
+    for (const [given, allows] of cases) {
+      const verdict = await requireAllowed(management, { identity: 'it', audience: audienceOf(given) }, 'team').then(
+        () => true,
+        ({ message }) => !/does not allow the namespace team/.test(message) && message,
+      );
+      expect([given, verdict]).toEqual([given, allows]);
+    }
+  });
+
+  /** The cases that tell the providers' rules apart, and a selector that needs the namespace's labels. */
+  const telling = (emptySelector: boolean): [object | undefined, boolean][] => [
+    [undefined, false],
+    [{ selector: {} }, emptySelector],
+    [{ selector: expression('In', 'gold') }, true],
+  ];
+
   async function expectVerdicts(
     { management, run },
     cases: [unknown, boolean][],
@@ -115,7 +146,7 @@ describe('allowed namespaces', () => {
 
   test('on AWS', async () => {
     const bed = await awsBed();
-    await expectVerdicts(bed, lists(true), async (name, allowedNamespaces) => {
+    await expectVerdicts(bed, telling(true), async (name, allowedNamespaces) => {
       await bed.identity('Role', name, { roleARN: ROLE, allowedNamespaces });
       await bed.add(`team/${name}`, 'Role', name);
     });
@@ -123,7 +154,7 @@ describe('allowed namespaces', () => {
 
   test('on Azure', async () => {
     const bed = await azureBed();
-    await expectVerdicts(bed, lists(false), async (name, allowedNamespaces) => {
+    await expectVerdicts(bed, telling(false), async (name, allowedNamespaces) => {
       await bed.identity(`shared/${name}`, { allowedNamespaces });
       await bed.add(`team/${name}`, `shared/${name}`);
     });
@@ -131,7 +162,7 @@ describe('allowed namespaces', () => {
 
   test('on OpenStack', async () => {
     const bed = await openStackBed();
-    await expectVerdicts(bed, [[undefined, true], [{}, true], ...SELECTORS], async (name, namespaceSelector) => {
+    await expectVerdicts(bed, ON_OPENSTACK.slice(0, 4), async (name, namespaceSelector) => {
       const spec = { secretRef: { namespace: 'shared', name: 'clouds' }, namespaceSelector };
       await bed.management.create('OpenStackClusterIdentity', name, { spec });
       await bed.add(`team/${name}`, { infrastructure: bed.infrastructure({ type: 'ClusterIdentity', name }) });
