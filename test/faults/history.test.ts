@@ -1,8 +1,13 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, jest, test } from '@jest/globals';
+import { HistoryRecorder } from '../../lib/engine/reconcile/history.js';
 import { MINUTE, SECOND } from '../../lib/model/clock.js';
+import { type Cluster, DEFAULT_SETTINGS } from '../../lib/model/cluster.js';
+import { RequestError } from '../../lib/model/errors.js';
 import { DAY } from '../../lib/model/history.js';
+import { PERMIT_EXPIRED } from '../../lib/model/permit.js';
+import type { ChangeSummary } from '../../lib/model/plan.js';
 import { FileStore } from '../../lib/runtime/embedded/file-store.js';
 import { closing } from '../support/closing.js';
 import { deploy } from '../support/deploy.js';
@@ -143,4 +148,41 @@ test('a cleanup is on record, a plan and a sweep that keeps no history are not, 
     code: 2,
     stderr: expect.stringContaining('such as 90m, 24h or 7d'),
   });
+});
+
+test("a cleanup's history goes when it is old, although no reconcile has ever written", async () => {
+  const { world, kubectl, joinNode } = await simulateCloud('openstack');
+  await joinNode('a');
+  await kubectl.createService('web');
+  await world.settle('--history-retention', '0');
+  await kubectl.deleteService('web');
+  const cleanup = (...flags: string[]) => world.run('cleanup', '--service', 'default/web', ...flags);
+  await cleanup('--confirm', (await cleanup()).json.confirm);
+  const pagesAfter = async (days: number) => {
+    await world.clock.sleep(days * DAY);
+    await world.run('sweep', '--mode', 'observe');
+    return readdirSync(folderOf(world));
+  };
+
+  expect(await pagesAfter(29)).not.toEqual([]);
+  expect(await pagesAfter(3)).toEqual([]);
+});
+
+test('a change whose permit ran out is on record only if one of its requests was sent', async () => {
+  const { world } = await simulateCloud('openstack');
+  const ports = { store: new FileStore(world.stateDir), clock: world.clock, report: () => undefined };
+  const recorder = new HistoryRecorder(ports, { name: world.clusterName, settings: DEFAULT_SETTINGS } as Cluster);
+  const move = (name: string): ChangeSummary => ({
+    action: 'update',
+    resource: { kind: 'API address', name },
+    owners: [{ kind: 'Address', name, uid: name }],
+    reason: 'its holder is down',
+  });
+  const expired = new RequestError('Too late', { kind: 'transient', code: PERMIT_EXPIRED });
+
+  recorder.failed(move('untouched'), 'api-failover', expired, undefined);
+  recorder.failed(move('tried'), 'api-failover', expired, 'req-1');
+  await recorder.close();
+
+  expect(await history(world)).toMatchObject([{ resource: { name: 'tried' }, outcome: 'failed', requestId: 'req-1' }]);
 });

@@ -8,7 +8,7 @@ import { type ChangeSummary, summarize } from '../../model/plan.js';
 import type { Store } from '../../model/ports.js';
 import { abridged } from '../../model/text.js';
 import { dayOf, expiryOf, type HistoryPage, historyPages, HistoryStore } from '../state/history.js';
-import type { Handover } from '../state/store.js';
+import { type Handover, StateStore } from '../state/store.js';
 
 /** How long a reconcile that has done its work waits for the state store to take the history. */
 const PATIENCE_MS = 2 * SECOND;
@@ -19,6 +19,7 @@ const LONGEST_DIFF_LINE = 500;
 /** Records one reconcile's writes beside the work, so that no write waits for it. Nothing here throws. */
 export class HistoryRecorder {
   readonly #store: HistoryStore;
+  readonly #workQueues: StateStore['workQueues'];
   readonly #cluster: Cluster;
   readonly #clock: Clock;
   readonly #report: Reporter;
@@ -30,6 +31,7 @@ export class HistoryRecorder {
 
   constructor({ store, clock, report }: { store: Store; clock: Clock; report: Reporter }, cluster: Cluster) {
     this.#store = new HistoryStore(store, cluster.name);
+    this.#workQueues = new StateStore(store, cluster.name).workQueues;
     this.#cluster = cluster;
     this.#clock = clock;
     this.#report = report;
@@ -41,7 +43,8 @@ export class HistoryRecorder {
 
   failed(change: ChangeSummary, controller: string, error: unknown, requestId: string | undefined): void {
     const failure = error instanceof RequestError ? error.failure : undefined;
-    if (failure?.code === PERMIT_EXPIRED) return;
+    // Nothing was sent, unless the permit ran out after an earlier request of the change was answered.
+    if (failure?.code === PERMIT_EXPIRED && requestId === undefined) return;
     this.#add(change, {
       controller,
       outcome: isUnanswered(error) ? 'unknown' : 'failed',
@@ -94,13 +97,24 @@ export class HistoryRecorder {
   async #finish(handover: Pick<Handover, 'oldestHistoryDay'> | undefined): Promise<void> {
     await this.#saving;
     await this.#saveAll();
-    if (!handover) return;
+    if (!handover) return this.#leaveToWorkQueues();
     const isExpired = (day: string | undefined): day is string =>
       day !== undefined && expiryOf(day, retentionOf(this.#cluster.settings)) <= this.#clock.now();
     if (!this.#days && !isExpired(handover.oldestHistoryDay)) return;
     const [oldest] = this.#days ?? (await this.#store.days());
     handover.oldestHistoryDay = oldest;
     if (isExpired(oldest)) [handover.oldestHistoryDay] = await this.#store.trimDay(oldest, MOST_DELETED);
+  }
+
+  /** A cleanup has no successor, and idle reconciles look only for the history that they know of. */
+  async #leaveToWorkQueues(): Promise<void> {
+    const [oldestHistoryDay] = this.#days ?? [];
+    if (oldestHistoryDay === undefined) return;
+    for (const name of (await this.#workQueues.all()).keys())
+      await this.#workQueues.update(
+        (record) => (record?.progress ? { ...record, progress: { ...record.progress, oldestHistoryDay } } : record),
+        name,
+      );
   }
 }
 
