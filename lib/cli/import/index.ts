@@ -22,6 +22,8 @@ export async function clusterImport(invocation: Import): Promise<ExitCode> {
   const wanted = wantedBy(invocation);
   const { access } = await readKubeconfig(flags.managementKubeconfig, terminal);
   const home = await openHome(flags, terminal, { report: console.report });
+  // Before any cluster is given a ServiceAccount whose token could then not be stored.
+  if (!flags.dryRun) await home.database?.secrets.checkKey();
   const client = new KubernetesClient(access, terminal.clock);
   try {
     const run = { ...invocation, home, management: new Management(client), known: await knownClusters(home.store) };

@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { runCli } from '../../../lib/cli/program.js';
 import { loopbackCertificate } from '../../sandbox/certificate.js';
+import { STAGE, startAwsServices } from '../../support/aws-services.js';
+import { closing } from '../../support/closing.js';
 import { addCcm, CORE, kubeconfigFor, secretData } from '../../support/cluster-api.js';
 import { openStackBed } from './bed.js';
 
@@ -405,4 +407,25 @@ test('a deleted cluster stays registered, and the documented cleanup needs neith
   await world.rig.kubernetes.suspend();
   const { confirm } = (await cli(['cleanup', '--all', ...served])).json;
   expect([(await cli(['cleanup', '--all', ...served, '--confirm', confirm])).code, await balancers()]).toEqual([0, 0]);
+});
+
+test('a cluster that is imported into a stage is served from there, and recognized there', async () => {
+  const { add, world, stored } = await openStackBed();
+  // Only its table and secrets, since packaging its functions takes seconds.
+  const { env } = closing(await startAwsServices());
+  Object.assign(process.env, env);
+  closing({ close: () => Object.keys(env).forEach((name) => delete process.env[name]) });
+  const { kubectl } = await add('a/prod');
+  const machine = await world.bootServer('node');
+  await kubectl.createNode(machine.name);
+  const onStage = async (...argv: string[]) => (await world.cli([...argv, '--stage', STAGE, '-o', 'json'])).json;
+  const rows = async () => (await onStage('cluster', 'import', '--management-kubeconfig', world.kubeconfig)).clusters;
+
+  expect(await rows()).toMatchObject([{ state: 'imported', notes: [] }]);
+
+  await onStage('cluster', 'add', 'a.prod', '--mode', 'sole');
+  await onStage('sweep', '--cluster', 'a.prod', '--local');
+  expect((await kubectl.node(machine.name)).spec.providerID).toBe(machine.providerID);
+  expect((await onStage('history', '--cluster', 'a.prod', '--node', machine.name)).changes).not.toEqual([]);
+  expect([(await rows())[0].state, stored()]).toEqual(['registered', {}]);
 });
