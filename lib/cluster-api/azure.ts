@@ -28,6 +28,8 @@ const CERTIFICATE_FILE = 'azure-certificate.pem';
 const LOGIN_KEY = /^(aad|use.*(identity|extension)|tenantid$|resourcemanagerendpoint$|disableazurestackcloud$)/;
 const SETS_CREDENTIAL =
   /^(Global\.)?(aadClientSecret|aadClientCertPath|useAwsWebIdentity|useManagedIdentityExtension)=/i;
+/** The keys, in lower case, that say where a login is used. */
+const PLACE_KEY = /^cloud$|^tenantid$|subscriptionid$|resourcegroup$/;
 /** They say where Azure is. The variables that hold credentials are the operator's, and are not lent. */
 const LOCATING_VARIABLES = ['AZURE_AUTHORITY_HOST', 'NODE_EXTRA_CA_CERTS'];
 
@@ -53,7 +55,9 @@ export async function azureSetup(request: SetupRequest): Promise<CloudSetup> {
       why: `The ${origin} names one, but a tenant does not choose where credentials are sent.`,
       flag: '--set resourceManagerEndpoint=URL',
     });
-  const login = await loginOf(request, identity, written, origin);
+  const login = overrides.some((each) => SETS_CREDENTIAL.test(each))
+    ? lentLogin(request, entries, written.get('tenantid') || identity?.spec.tenantID)
+    : await loginOf(request, identity, written, origin);
   const settings = Object.fromEntries(entries.filter(([key]) => !LOGIN_KEY.test(key.toLowerCase())));
   const files = new Map([[CONFIG_FILE, JSON.stringify({ ...settings, ...login.keys }, undefined, 2)]]);
   if (login.certificate) files.set(CERTIFICATE_FILE, login.certificate);
@@ -108,15 +112,26 @@ async function tenantConfig(request: SetupRequest): Promise<{ origin: string; co
   throw new Missing({ what: CONFIG_FILE, why, flag: '--cloud-config' });
 }
 
+/** The tenant's file aims the operator's credentials, so the operator is shown at what. */
+function lentLogin({ supplied, note }: SetupRequest, entries: [string, unknown][], tenantId: unknown): Login {
+  const given = supplied.overrides.map((each) => /(\w+)=/.exec(each)?.[1]?.toLowerCase());
+  const places = entries.flatMap(([key, value]) =>
+    value && PLACE_KEY.test(key.toLowerCase()) && !given.includes(key.toLowerCase())
+      ? `${key}=${typeof value === 'string' ? value : JSON.stringify(value)}`
+      : [],
+  );
+  if (places.length > 0)
+    note(`Your login is used where its ${CONFIG_FILE} says: ${places.join(', ')}. --set overrides these.`);
+  return { description: 'the login that you gave', keys: { tenantId } };
+}
+
 async function loginOf(
-  { management, supplied }: SetupRequest,
+  { management }: SetupRequest,
   identity: Identity | undefined,
   written: Map<string, unknown>,
   origin: string,
 ): Promise<Login> {
   const tenantId = written.get('tenantid') || identity?.spec.tenantID;
-  if (supplied.overrides.some((each) => SETS_CREDENTIAL.test(each)))
-    return { description: 'the login that you gave', keys: { tenantId } };
   const usesCertificate = identity?.spec.type === 'ServicePrincipalCertificate';
   const [aadClientId, aadClientSecret] = [written.get('aadclientid'), written.get('aadclientsecret')];
   // For an identity with a certificate, the provider writes that in the secret's place.

@@ -302,6 +302,43 @@ describe('Azure', () => {
     expect((await kubectl.node('vm-1')).spec.providerID).toMatch(/virtualMachines\/vm-1$/);
   });
 
+  test("the default template needs the operator's login, and the row says where the tenant sends that", async () => {
+    const { add, identity, run, world, place, registration } = await azureBed();
+    await identity('a/id', { allowedNamespaces: { list: null, selector: null }, type: 'WorkloadIdentity' });
+    const generated = {
+      securityGroupName: 'node-nsg',
+      securityGroupResourceGroup: place.resourceGroup,
+      vnetResourceGroup: 'theirs',
+      subnetName: 'node-subnet',
+      routeTableName: 'node-routetable',
+      vmType: 'vmss',
+      loadBalancerSku: 'Standard',
+      loadBalancerName: '',
+      maximumLoadBalancerRuleCount: 250,
+      useManagedIdentityExtension: true,
+      userAssignedIdentityID: 'azure:///id',
+      useInstanceMetadata: true,
+    };
+    const chart =
+      '--allocate-node-cidrs=true --cloud-config=/etc/kubernetes/azure.json --cluster-cidr=192.168.0.0/16 --cluster-name=prod --configure-cloud-routes=true --controllers=*,-cloud-node --leader-elect=true --route-reconciliation-period=10s --secure-port=10268';
+    await add('a/prod', 'a/id', generated, { kind: 'Deployment', args: chart.split(' ') });
+    const { clientId, secret } = world.azure.login;
+    const login = ['a', '--set', `aadClientId=${clientId}`, '--set', `aadClientSecret=${secret}`];
+
+    expect((await run(['a'])).flags).toEqual([expect.stringContaining('--set aadClientId')]);
+    const { notes } = (await run([...login, '--dry-run'])).row;
+    expect(notes).toEqual([expect.stringContaining(`subscriptionId=${place.subscriptionId}, `)]);
+    expect(notes[0]).toContain('vnetResourceGroup=theirs');
+    const { row } = await run([...login, '--set', 'vnetResourceGroup=ours']);
+
+    expect(row).toMatchObject({ state: 'imported', clusterName: 'prod', notes: [expect.not.stringMatching('theirs')] });
+    expect(registration('a.prod').settings).toMatchObject({
+      allocateNodeCidrs: true,
+      clusterCidrs: ['192.168.0.0/16'],
+      controllers: ['*', '-cloud-node'],
+    });
+  });
+
   test("no key of a tenant's azure.json chooses a login, and the operator's variables are not lent", async () => {
     const { add, identity, run, world, credentials, azureJson, place } = await azureBed();
     const file = world.writeFile('local', 'planted');
@@ -360,14 +397,10 @@ describe('Azure', () => {
     const files = { 'azure.json': JSON.stringify({ ...place, aadClientId, aadClientSecret }) };
     await add('a/mounted', 'shared/workload', false, { args: ['--cloud-config=/etc/config/azure.json'], files });
     await add('a/pem', 'shared/pem', { aadClientId, aadClientSecret: 'the certificate' });
-    await add('a/set', 'shared/workload');
     await add('a/file', 'shared/workload', false);
     const imported = { state: 'imported', notes: [] };
 
     expect((await run(['a/mounted'])).row).toMatchObject(imported);
-    expect(
-      (await run(['a/set', '--set', `aadClientId=${aadClientId}`, '--set', `aadClientSecret=${aadClientSecret}`])).row,
-    ).toMatchObject(imported);
     expect((await run(['a/file', '--cloud-config', world.cloudConfig])).row).toMatchObject(imported);
     expect((await run(['a/pem'])).row.state).toBe('imported');
     expect(credentials('a.pem').files[azureJson('a.pem').aadClientCertPath]).toBe(`${cert}\n${key}`);
