@@ -74,10 +74,11 @@ function program(terminal: Terminal, action: Action): Command {
   withRetentionFlag(remoteCommand('sweep', 'Read everything, and work until the cluster is settled'))
     .addOption(timeout())
     .action(action(sweep));
-  withRetentionFlag(command('serve', 'Run the webhooks, the schedule and the controllers in one process'))
-    .requiredOption('--listen <host:port>', 'where the webhooks are served', listenAddress)
-    .requiredOption('--tls-cert <file>', 'PEM; the API server sends its token over TLS only')
-    .requiredOption('--tls-key <file>', 'PEM')
+  withRetentionFlag(command('serve', 'Watch the clusters, and run the controllers, the schedule and the webhooks'))
+    .option('--listen <host:port>', 'where the webhooks, /metrics and /healthz are served', listenAddress)
+    .option('--tls-cert <file>', 'with --listen: PEM; the API server sends its token over TLS only')
+    .option('--tls-key <file>', 'with --listen: PEM')
+    .option('--no-watch', 'notice changes only by webhooks and sweeps')
     .addOption(
       new Option('--sweep-interval <duration>', 'the time between sweeps')
         .argParser(positiveDuration)
@@ -85,7 +86,7 @@ function program(terminal: Terminal, action: Action): Command {
     )
     .addHelpText(
       'after',
-      '\nWith no cluster given, it serves the whole registry. A cluster given by flags has the token in $OUTRIGGER_WEBHOOK_TOKEN.',
+      '\nWith no cluster given, it serves the whole registry. With --listen, a cluster given by flags has the token in $OUTRIGGER_WEBHOOK_TOKEN.',
     )
     .action(action(serve));
   remoteCommand('cleanup', 'List what is left without an owner, and delete it once confirmed')

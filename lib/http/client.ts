@@ -58,7 +58,7 @@ export class HttpClient {
     for (;;) {
       const attempt = { connected: false, reused: false };
       try {
-        return await this.#exchange(request, signal, attempt);
+        return await replyOf(request, await this.#open(request, signal, attempt));
       } catch (error) {
         // The server may have closed an idle connection just as we reused it.
         if (request.method === 'GET' && attempt.reused && codeOf(error) === 'ECONNRESET' && !this.#closed) continue;
@@ -69,6 +69,31 @@ export class HttpClient {
           failure,
         );
       }
+    }
+  }
+
+  /** For a reply that comes as one JSON document a line. It has `lines` if it is a success, and otherwise its `body`. */
+  async stream(request: HttpRequest, stop: AbortSignal): Promise<HttpReply & { lines?: AsyncIterable<unknown> }> {
+    const plain = { ...request, headers: { ...request.headers, 'accept-encoding': 'identity' } };
+    const ending = new AbortController();
+    const end = (): void => ending.abort();
+    const timer = setTimeout(end, request.timeoutMs).unref();
+    stop.addEventListener('abort', end);
+    const release = (): void => {
+      clearTimeout(timer);
+      stop.removeEventListener('abort', end);
+    };
+    try {
+      stop.throwIfAborted();
+      const response = await this.#open(plain, ending.signal, { connected: false, reused: false });
+      response.once('close', release);
+      const { statusCode: status = 0, headers } = response;
+      return status < 300
+        ? { status, headers, body: undefined, lines: jsonLines(response) }
+        : await replyOf(request, response);
+    } catch (error) {
+      release();
+      throw error;
     }
   }
 
@@ -88,11 +113,11 @@ export class HttpClient {
     return agents;
   }
 
-  async #exchange(
+  async #open(
     request: HttpRequest,
     signal: AbortSignal,
     attempt: { connected: boolean; reused: boolean },
-  ): Promise<HttpReply> {
+  ): Promise<http.IncomingMessage> {
     if (this.#closed) throw new Error('Outrigger is stopping');
     const { method, url, body, tls } = request;
     const secure = url.protocol === 'https:';
@@ -107,7 +132,7 @@ export class HttpClient {
         : { 'content-type': 'application/json', 'content-length': Buffer.byteLength(payload) }),
       ...request.headers,
     };
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    return new Promise<http.IncomingMessage>((resolve, reject) => {
       const agent = this.#agentsFor(request.proxy)[secure ? 'httpsAgent' : 'httpAgent'];
       const outgoing = (secure ? https : http).request(url, { ...tls, method, headers, agent, signal }, resolve);
       outgoing.on('error', reject).on('socket', (socket) => {
@@ -116,9 +141,24 @@ export class HttpClient {
       });
       outgoing.end(payload);
     });
-    const { statusCode: status = 0 } = response;
-    const reply = parseJson((await bytesOf(response)).toString());
-    return { status, headers: response.headers, body: status < 300 ? reply : withoutSecretsOf(request, reply) };
+  }
+}
+
+async function replyOf(request: HttpRequest, response: http.IncomingMessage): Promise<HttpReply> {
+  const { statusCode: status = 0 } = response;
+  const reply = parseJson((await bytesOf(response)).toString());
+  return { status, headers: response.headers, body: status < 300 ? reply : withoutSecretsOf(request, reply) };
+}
+
+/** Unlike `readline`, it bounds a line, and fails if the connection is cut. */
+async function* jsonLines(response: http.IncomingMessage): AsyncIterable<unknown> {
+  let unfinished = '';
+  for await (const part of response.setEncoding('utf8') as AsyncIterable<string>) {
+    const [first, ...rest] = part.split('\n');
+    const lines = [unfinished + first, ...rest];
+    unfinished = lines.pop() ?? '';
+    if (unfinished.length > MAX_REPLY_BYTES) throw new Error(`a line of its reply is over ${MAX_REPLY_BYTES} bytes`);
+    for (const line of lines) yield parseJson(line);
   }
 }
 

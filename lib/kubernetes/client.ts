@@ -20,7 +20,16 @@ import {
 } from '../model/objects.js';
 import type { Permit } from '../model/permit.js';
 import type { KubernetesWrite } from '../model/plan.js';
-import type { KubernetesApi, KubernetesEvent, LeaseName, PolicyRule, ProbeTarget, Readiness } from '../model/ports.js';
+import type {
+  KubernetesApi,
+  KubernetesEvent,
+  LeaseName,
+  PolicyRule,
+  ProbeTarget,
+  Readiness,
+  WatchEvent,
+  WatchTerms,
+} from '../model/ports.js';
 import { abridged } from '../model/text.js';
 import { PRODUCT } from '../model/version.js';
 import { evictionRefusal } from './eviction.js';
@@ -29,6 +38,7 @@ import type { Manifest } from './manifests.js';
 import { leadsTo, probe } from './probe.js';
 import type { Status } from './status.js';
 import { patienceFor, throttled } from './throttling.js';
+import { watchEventOf } from './watch.js';
 
 /** How to reach and log in to an API server. It is stored for registered clusters. */
 export interface KubernetesAccess {
@@ -122,6 +132,24 @@ export class KubernetesClient implements KubernetesApi {
       next = page.metadata.continue;
     } while (next);
     return objects;
+  }
+
+  async watch(
+    kind: ResourceKind,
+    { resourceVersion, lastsMs, signal }: WatchTerms,
+  ): Promise<AsyncIterable<WatchEvent>> {
+    const { labelSelector, fieldSelector } = kind;
+    const timing = { resourceVersion, allowWatchBookmarks: true, timeoutSeconds: Math.ceil(lastsMs / SECOND) };
+    const query = { watch: true, labelSelector, fieldSelector, ...timing };
+    const request = await this.#request('GET', collectionPath(kind), { query });
+    const { lines, ...reply } = await this.#http.stream(
+      { ...request, timeoutMs: lastsMs + Math.min(lastsMs, this.#timeoutMs) },
+      signal,
+    );
+    if (!lines) throw errorOf(request, reply);
+    return (async function* () {
+      for await (const line of lines) yield watchEventOf(kind, line);
+    })();
   }
 
   get<Item extends KubernetesObject>(
@@ -272,19 +300,17 @@ export class KubernetesClient implements KubernetesApi {
     this.#http.close();
   }
 
-  async #call<Body>(
-    method: HttpRequest['method'],
-    apiPath: string,
-    { query, headers, body, ...terms }: Call = {},
-  ): Promise<Body> {
-    const access = await this.#access();
-    const url = urlOf(access.server, apiPath, query);
-    const request = { peer: PEER, method, url, body, tls: access.tls, proxy: access.proxy, timeoutMs: this.#timeoutMs };
-    const reply = await this.#sendPatiently({ ...request, headers: { ...access.headers, ...headers } }, terms);
+  async #call<Body>(method: HttpRequest['method'], apiPath: string, call: Call = {}): Promise<Body> {
+    const request = await this.#request(method, apiPath, call);
+    const reply = await this.#sendPatiently(request, call);
     if (reply.status < 300 && reply.body !== undefined) return reply.body as Body;
-    const detail = (reply.body as Status | undefined)?.message ?? 'the reply is not from a Kubernetes API';
-    const message = `${PEER} answered ${reply.status} to ${describeRequest(request)}: ${detail}`;
-    throw new RequestError(message, { ...apiFailure(reply), fromApiServer: true });
+    throw errorOf(request, reply);
+  }
+
+  async #request(method: HttpRequest['method'], apiPath: string, { query, headers, body }: Call): Promise<HttpRequest> {
+    const { server, tls, proxy, headers: login } = await this.#access();
+    const url = urlOf(server, apiPath, query);
+    return { peer: PEER, method, url, body, tls, proxy, timeoutMs: this.#timeoutMs, headers: { ...login, ...headers } };
   }
 
   async #sendPatiently(request: HttpRequest, { permit, refusalIn }: Call): Promise<HttpReply> {
@@ -305,6 +331,12 @@ export class KubernetesClient implements KubernetesApi {
         await this.#clock.sleep(Math.min(retryAt - this.#clock.now(), SECOND));
     }
   }
+}
+
+function errorOf(request: HttpRequest, reply: HttpReply): RequestError {
+  const detail = (reply.body as Status | undefined)?.message ?? 'the reply is not from a Kubernetes API';
+  const message = `${PEER} answered ${reply.status} to ${describeRequest(request)}: ${detail}`;
+  return new RequestError(message, { ...apiFailure(reply), fromApiServer: true });
 }
 
 function apiFailure({ status, body }: HttpReply): RequestFailure {

@@ -6,10 +6,24 @@ import type { PolicyRule } from '../model/ports.js';
 
 const LEASES = { group: 'coordination.k8s.io', resource: 'leases' };
 
-/** All that these controllers ask of the API server. `manifests` grants it, and `doctor` checks it. */
-export function rightsFor(
+interface Configuration {
+  settings: ClusterSettings;
+  cloud?: Cloud;
+}
+
+/** What `manifests` grants. Only `serve` watches, and it says itself if it may not. */
+export function rightsFor(controllers: readonly ControllerDefinition[], configuration: Configuration): PolicyRule[] {
+  const watched = controllers.flatMap(({ watches }) => watches.map(({ kind }) => kind));
+  return merged([
+    ...rightsToReconcile(controllers, configuration),
+    ...watched.map(({ group, resource }) => ({ group, resource, verbs: ['watch'] })),
+  ]);
+}
+
+/** All that these controllers ask of the API server. `doctor` checks it. */
+export function rightsToReconcile(
   controllers: readonly ControllerDefinition[],
-  { settings, cloud }: { settings: ClusterSettings; cloud?: Cloud },
+  { settings, cloud }: Configuration,
 ): PolicyRule[] {
   const leases = controllers.map(({ lease, name }) => (lease === 'own' ? ownLease(name) : settings.lease));
   const usesLoadBalancers = controllers.some(({ needs }) => needs.includes('loadBalancers'));

@@ -96,6 +96,19 @@ export interface ProbeTarget {
 /** `silent` may be the fault of our own network. `untrusted` has a certificate that the cluster's clients would refuse. */
 export type Readiness = { state: 'ready' } | { state: 'failing' | 'silent' | 'untrusted'; why: string };
 
+/** A bookmark's object has only its resourceVersion. */
+export interface WatchEvent {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: KubernetesObject;
+}
+
+export interface WatchTerms {
+  resourceVersion: string;
+  /** The events end then. If the API server has not ended them soon after, they fail. */
+  lastsMs: number;
+  signal: AbortSignal;
+}
+
 export interface KubernetesApi {
   /** The same connection, for one reconcile: no call waits for a throttling server past that time. */
   until(deadline: number, requestTimeoutMs?: number): KubernetesApi;
@@ -108,6 +121,8 @@ export interface KubernetesApi {
   /** The UID of `kube-system`. */
   clusterUid(): Promise<string>;
   list<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]>;
+  /** Resolves once the API server has accepted the watch. */
+  watch(kind: ResourceKind, terms: WatchTerms): Promise<AsyncIterable<WatchEvent>>;
   get<Item extends KubernetesObject>(
     kind: ResourceKind<Item>,
     name: Pick<ObjectRef, 'namespace' | 'name'>,

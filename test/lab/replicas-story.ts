@@ -67,7 +67,7 @@ export async function startFleet(postgres: LabPostgres) {
   async function startReplica() {
     const link = await startLink(postgres.port);
     const startedAt = Date.now();
-    const serve = startOutrigger(['serve', '--listen', '127.0.0.1:0', ...tls, '--sweep-interval', '1h'], {
+    const serve = startOutrigger(['serve', '--listen', '127.0.0.1:0', ...tls, '--sweep-interval', '1h', '--no-watch'], {
       ...env,
       OUTRIGGER_STATE_URL: database.url.replace(`:${postgres.port}/`, `:${link.port}/`),
     });

@@ -10,7 +10,7 @@ describe.each(['audit', 'admission'] as const)("the API server's own %s webhook"
   test('drives `outrigger serve`', async () => {
     const cluster = await clusterSending(route);
     const { world } = cluster;
-    const serve = await startServe(cluster, '--sweep-interval', '24h');
+    const serve = await startServe(cluster, '--sweep-interval', '24h', '--no-watch');
     await world.until('the sweep at the start is over', async () => (await world.run('status')).json.lastFullRead);
 
     await expectEventsToBuildAndRemove(world);

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import type { IncomingHttpHeaders } from 'node:http';
 
 export interface Request {
@@ -16,6 +17,8 @@ export interface Reply {
   status: number;
   /** A string is sent as it is, anything else as JSON. */
   body?: unknown;
+  /** In place of a body. */
+  stream?: Readable;
   headers?: Record<string, string>;
 }
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
+import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import type { LoggedRequest } from '../support/servers.js';
@@ -138,5 +139,7 @@ function send(options: ServerOptions, request: Request, reply: Reply, response: 
     response.setHeader(name, value);
   }
   response.statusCode = status;
-  response.end(payload);
+  if (!reply.stream) return void response.end(payload);
+  response.flushHeaders();
+  pipeline(reply.stream, response, () => undefined);
 }

@@ -123,6 +123,7 @@ test('bad usage and configuration exit 2 with the cause and the fix, and reach n
     [['serve', ...flags, ...tls, '--listen', '8443'], /HOST:PORT/],
     [['serve', ...flags, ...tls, '--listen', '127.0.0.1:0'], /OUTRIGGER_WEBHOOK_TOKEN is not set/],
     [['serve', ...tls, '--listen', '127.0.0.1:0'], /must be a PEM certificate/],
+    [['serve', ...flags, '--listen', '127.0.0.1:0'], /--listen, --tls-cert and --tls-key go together/],
     [['cluster', 'add', '../x', ...flags], /cannot name a cluster/],
   ];
   for (const [argv, cause] of cases) {

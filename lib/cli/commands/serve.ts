@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { InvalidArgumentError } from 'commander';
 import { readTextFile } from '../../config/files.js';
 import { RefusalLog } from '../../http/refusal-log.js';
-import { listen } from '../../http/server.js';
+import { listen, type ListenOptions } from '../../http/server.js';
 import { tokenDigest } from '../../http/tokens.js';
 import type { Reporter } from '../../model/activity.js';
 import type { ClusterSettings } from '../../model/cluster.js';
@@ -13,6 +13,7 @@ import { type FleetMember, registeredFleet, registeredRecipients } from '../../o
 import { wakeClusters } from '../../operations/wake.js';
 import { markInUse } from '../../runtime/embedded/folder-users.js';
 import { Replica } from '../../runtime/embedded/replica.js';
+import { Watcher } from '../../runtime/embedded/watcher.js';
 import { startWorker } from '../../runtime/embedded/worker.js';
 import { tokenFrom } from '../receiver.js';
 import { describesCluster, type Invocation, openCluster, openRegistry, type Target } from '../target.js';
@@ -26,9 +27,10 @@ import { uncheckedSettingsFrom } from '../settings.js';
 const SWEEPS_PER_RESYNC = 5;
 
 export interface ServeFlags {
-  listen: { host: string | undefined; port: number };
-  tlsCert: string;
-  tlsKey: string;
+  listen?: Pick<ListenOptions, 'host' | 'port'>;
+  tlsCert?: string;
+  tlsKey?: string;
+  watch: boolean;
   sweepInterval: number;
 }
 
@@ -46,7 +48,7 @@ export function listenAddress(text: string): ServeFlags['listen'] {
 
 export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCode> {
   const { flags, terminal, console } = invocation;
-  const tls = { cert: readTextFile(flags.tlsCert), key: readTextFile(flags.tlsKey) };
+  const endpoint = endpointOf(flags);
   const { engine, queue, home, clusters, recipient } = await openFleet(invocation);
   const prometheus = new (await import('../../runtime/embedded/prometheus.js')).Prometheus();
   const metrics = async (): Promise<string> =>
@@ -60,35 +62,50 @@ export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCod
     prometheus.countRefusal(status, cluster);
     refusals.note(status, why, cluster);
   };
+  let watcher: Watcher | undefined;
   const sweep = (): void =>
     void clusters()
-      .then((all) => wakeClusters(engine, all))
+      .then((all) => {
+        watcher?.follow(all.map(({ name }) => name));
+        return wakeClusters(engine, all);
+      })
       .catch((error: unknown) => console.report({ type: 'error', message: `The sweep failed: ${messageOf(error)}` }));
   const replica = home.database && new Replica(home.database, { ...engine, onLostRequests: sweep });
   const isReady = (): boolean => replica?.isReady ?? true;
-  const server = await listen({ ...flags.listen, ...tls }, { ...engine, recipient, metrics, onRefusal, isReady });
+  const server = endpoint && (await listen(endpoint, { ...engine, recipient, metrics, onRefusal, isReady }));
   await replica?.start().catch(async (error: unknown) => {
-    await server.close();
+    await server?.close();
     throw error;
   });
   // A folder that cannot be written is for the reconciles to report.
   const unmark = home.folder === undefined ? undefined : await markInUse(home.folder).catch(() => undefined);
   const { signal, finish } = windDown(engine, terminal.signal);
   const worker = startWorker({ ...engine, report, signal }, queue, replica);
+  if (flags.watch) watcher = new Watcher({ ...engine, signal });
   const schedule = setInterval(() => isReady() && sweep(), flags.sweepInterval);
   sweep();
-  console.result({ listening: server.url }, [
-    `Listening on ${server.url}. A sweep runs every ${formatDuration(flags.sweepInterval)}, and the state is in ${home.place}.`,
+  console.result({ listening: server?.url ?? null }, [
+    `${server ? `Listening on ${server.url}` : 'Started'}. A sweep runs every ${formatDuration(flags.sweepInterval)}, and the state is in ${home.place}.`,
   ]);
 
   if (!signal.aborted) await once(signal, 'abort');
   clearInterval(schedule);
-  await Promise.all([server.close(), worker.stop()]);
+  watcher?.follow([]);
+  await Promise.all([server?.close(), worker.stop()]);
   finish();
   await replica?.stop();
   await unmark?.();
   console.report({ type: 'info', message: 'Stopped.' });
   return EXIT.done;
+}
+
+function endpointOf({ listen: address, tlsCert, tlsKey }: ServeFlags): ListenOptions | undefined {
+  if (address && tlsCert !== undefined && tlsKey !== undefined)
+    return { ...address, cert: readTextFile(tlsCert), key: readTextFile(tlsKey) };
+  if (address === undefined && tlsCert === undefined && tlsKey === undefined) return undefined;
+  throw new ConfigError(
+    '--listen, --tls-cert and --tls-key go together. Give all three, or none to serve no webhooks or metrics.',
+  );
 }
 
 async function openFleet(invocation: Invocation<ServeFlags>): Promise<Fleet> {
@@ -118,12 +135,12 @@ async function openFleet(invocation: Invocation<ServeFlags>): Promise<Fleet> {
   const token = tokenFrom(terminal);
   const previous = tokenFrom(terminal, 'OUTRIGGER_PREVIOUS_WEBHOOK_TOKEN');
   const since = terminal.clock.now();
-  if (flags.cluster === undefined && !token) {
+  if (flags.cluster === undefined && flags.listen && !token) {
     throw new ConfigError(
       'OUTRIGGER_WEBHOOK_TOKEN is not set. Set it to the secret that the webhooks will send, such as the output of "openssl rand -hex 24".',
     );
   }
-  if (flags.cluster !== undefined || !token) {
+  if (flags.cluster !== undefined) {
     const recipient = registeredRecipients(target.home.store, override);
     return {
       ...target,
@@ -135,7 +152,7 @@ async function openFleet(invocation: Invocation<ServeFlags>): Promise<Fleet> {
     };
   }
   const controllers = controllersOf(cluster);
-  const recipient = { tokenDigests: [token, previous ?? token].map(tokenDigest), controllers };
+  const recipient = { tokenDigests: [token, previous].flatMap((each) => (each ? tokenDigest(each) : [])), controllers };
   return {
     ...target,
     clusters: () => Promise.resolve([{ name: cluster.name, since, workQueues: workQueuesOf(controllers) }]),

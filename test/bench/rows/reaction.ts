@@ -100,7 +100,17 @@ async function serve(world: World, ...flags: string[]) {
   const { cert, key } = await loopbackCertificate();
   const tls = ['--tls-cert', world.writeFile('cert.pem', cert), '--tls-key', world.writeFile('key.pem', key)];
   const child = startOutrigger(
-    ['serve', ...world.clusterFlags, '--state-dir', world.stateDir, '--listen', '127.0.0.1:0', ...tls, ...flags],
+    [
+      'serve',
+      '--no-watch',
+      ...world.clusterFlags,
+      '--state-dir',
+      world.stateDir,
+      '--listen',
+      '127.0.0.1:0',
+      ...tls,
+      ...flags,
+    ],
     { AWS_ENDPOINT_URL: world.aws.url, OUTRIGGER_WEBHOOK_TOKEN: TOKEN },
   );
   process.once('exit', () => void child.close());

@@ -17,6 +17,7 @@ import { servicesOf } from './services.js';
 import { badRequest, failure } from './status.js';
 import { Store, type Target, type Write } from './store.js';
 import { customResourcesOf, DEFINITIONS, discovery, UNTYPED } from './untyped.js';
+import { Watches } from './watches.js';
 import type { CompletedWrite } from './webhook-payloads.js';
 
 const APPLY = 'application/apply-patch+yaml';
@@ -39,6 +40,7 @@ export class KubernetesApi {
   readonly tokens = new Set<string>();
   private readonly customResources: Resource[] = [];
   private readonly lister: Lister;
+  private readonly watches: Watches;
   private readonly router = new Router<Request>((status) =>
     status === 404
       ? failure(404, 'NotFound', 'the server could not find the requested resource', {})
@@ -51,6 +53,7 @@ export class KubernetesApi {
   ) {
     this.store = new Store(clock);
     this.lister = new Lister(this.store, clock);
+    this.watches = new Watches(this.store);
     for (const name of BUILT_IN_NAMESPACES) this.store.create({ resource: namespaces }, { metadata: { name } });
     const resources: Resource[] = [namespaces, nodes, servicesOf(this), events, leases, endpointSlices, pods];
     for (const resource of resources) this.addResource(resource);
@@ -110,7 +113,9 @@ export class KubernetesApi {
       });
 
     for (const path of new Set([collection, `${root}/${plural}`])) {
-      on(`GET ${path}`, ({ url }, target) => ({ status: 200, body: this.lister.list(target, url.searchParams) }));
+      on(`GET ${path}`, ({ url: { searchParams: query } }, target) =>
+        query.has('watch') ? this.watches.start(target, query) : { status: 200, body: this.lister.list(target, query) },
+      );
     }
     on(`POST ${collection}`, (request, target) =>
       this.save('create', { ...request, body: resource.bodyOfCreate?.(request) ?? request.body }, target),
@@ -142,6 +147,7 @@ export class KubernetesApi {
     const dryRun = request.url.searchParams.has('dryRun');
     const write = this.store[verb](target, request.body, dryRun);
     const reply = { status: write.old ? 200 : 201, body: withKind(target.resource, write.result) };
+    if (!dryRun) this.watches.tell(target, write);
     this.onWrite({ request, target, write, reply, dryRun, at: this.clock.now() });
     return reply;
   }
@@ -153,6 +159,7 @@ export class KubernetesApi {
     const dryRun = request.url.searchParams.has('dryRun') || options.data.dryRun.length > 0;
     const write = this.store.delete(target, options.data.preconditions, dryRun);
     const reply = { status: 200, body: deletionReply(target.resource, write) };
+    if (!dryRun) this.watches.tell(target, write);
     this.onWrite({ request, target, write, reply, dryRun, at: this.clock.now() });
     return reply;
   }

@@ -27,7 +27,6 @@ export class Lister {
 
   list(target: Target, query: URLSearchParams): object {
     const { kind, apiVersion } = target.resource;
-    if (['true', '1'].includes(query.get('watch') ?? '')) throw badRequest('the sandbox does not simulate watches');
     const limit = Number(query.get('limit') ?? 0);
     if (!Number.isInteger(limit)) throw badRequest('limit must be an integer');
 
