@@ -43,7 +43,7 @@ export async function install(
   const headers = { Authorization: `Bearer ${await admin.requestToken(SERVICE_ACCOUNT, TOKEN_LIFETIME_MS)}` };
   const end = expiryOf(undefined, headers) ?? Infinity;
   if (end - clock.now() < YEAR_MS) {
-    const message = `The API server ends the ServiceAccount's token at ${new Date(end).toISOString()}. Run this again before then, or give --kubeconfig with the token of a kubernetes.io/service-account-token Secret.`;
+    const message = `The API server ends the ServiceAccount's token at ${new Date(end).toISOString()}. Run "outrigger cluster add --admin-kubeconfig" before then, or give --kubeconfig with the token of a kubernetes.io/service-account-token Secret.`;
     report({ type: 'warning', message });
   }
   return { server, proxy, tls: { ca, servername, rejectUnauthorized }, headers };

@@ -14,7 +14,7 @@ export async function pause(invocation: Invocation<FleetFlags & { reason?: strin
   const { home, name, isKnown } = await openState(invocation);
   await pauseCluster(home.store, name, terminal.clock.now(), flags.reason);
   if (!isKnown) {
-    const message = `No reconcile of ${name} is on record in ${home.place}. An Outrigger with another --state-dir, --stage or cluster name is not paused.`;
+    const message = `No reconcile of ${name} is on record in ${home.place}. An Outrigger with another --state-dir, --state-url, --stage or cluster name is not paused.`;
     console.report({ type: 'warning', message });
   }
   console.result({ cluster: name, paused: true }, [`Paused ${name}: no write starts until "outrigger resume".`]);

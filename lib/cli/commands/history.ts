@@ -55,7 +55,7 @@ export async function history(invocation: Invocation<HistoryFlags>): Promise<Exi
   }
   const none = isKnown
     ? `No such write is on record since ${new Date(start).toISOString()}. Use --since to look further back.`
-    : `No reconcile of ${name} is on record in ${home.place}. Check --state-dir and --stage.`;
+    : `No reconcile of ${name} is on record in ${home.place}. Check --state-dir, --state-url and --stage.`;
   console.result(report, changes.length > 0 ? changes.flatMap(entryLines) : [none]);
   return EXIT.done;
 }

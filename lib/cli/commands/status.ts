@@ -94,7 +94,7 @@ function clusterLines(
 ): Line[] {
   if (!standing)
     return [
-      `Cluster ${cluster}: no reconcile is on record in ${place}. Run "outrigger sweep", or check --state-dir and --stage.`,
+      `Cluster ${cluster}: no reconcile is on record in ${place}. Run "outrigger sweep", or check --state-dir, --state-url and --stage.`,
     ];
   const isStale = lastPass !== undefined && now - Date.parse(lastPass) > STALE_AFTER_MS;
   const isAhead = lastPass !== undefined && isInTheFuture(Date.parse(lastPass), now);
