@@ -63,9 +63,17 @@ export const FAILOVER_GUARDS: Record<string, Guard> = {
     promise: 'the address does not flap',
   },
   'failover-repair': {
-    alterations: [[`${FAILOVER}/custody.ts`, 'ownMove(memory, holder) ??', '']],
+    alterations: [[`${FAILOVER}/custody.ts`, 'ownMove(observed, memory, holder) ??', '']],
     cloud: 'aws',
     points: ['failover-target-dies-later:AssociateAddress:land-late'],
+    promise: 'it converges',
+  },
+  'failover-overdue-request': {
+    alterations: [
+      [`${FAILOVER}/custody.ts`, 'isWithin(SIGNATURE_LASTS_MS, at, now)', 'isWithin(REQUEST_LASTS_MS, at, now)'],
+    ],
+    cloud: 'aws',
+    points: ['failover-target-dies:AssociateAddress:freeze-before'],
     promise: 'it converges',
   },
 };
