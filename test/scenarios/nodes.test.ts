@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { UNINITIALIZED } from '../support/kubectl.js';
+import { openStackWorld } from '../support/openstack/start.js';
 import { startCloud, STORY_CLOUDS } from '../support/stories.js';
 import type { Machine } from '../support/test-cloud.js';
 
@@ -111,4 +112,19 @@ describe.each(STORY_CLOUDS)('on %s', (provider) => {
       'POST /api/v1/namespaces/default/events',
     ]);
   });
+});
+
+test("on openstack, Nova's records of deleted servers remove their Nodes, and not the Node of a live server", async () => {
+  const world = await openStackWorld();
+  const [live, ...dead] = await Promise.all([...'abcdefg'].map((label) => world.bootServer(label)));
+  await Promise.all(dead.map(({ id }) => world.destroyServer(id)));
+  for (const { name, providerID } of [live!, ...dead])
+    await world.kubectl.createNode(name, { providerID, ready: false, initialized: true });
+
+  const { json } = await world.settle('--node-grace', '0s');
+
+  expect(json.changes.filter(({ action }) => action === 'delete').map(({ reason }) => reason)).toEqual(
+    dead.map(() => 'its instance was deleted and its kubelet is silent'),
+  );
+  expect(await world.kubectl.nodeNames()).toEqual([live!.name]);
 });

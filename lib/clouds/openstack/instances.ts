@@ -1,12 +1,14 @@
 import { path } from '../../http/urls.js';
 import type { InstanceQuery, InstanceReading, Instances } from '../../model/cloud.js';
 import { groupBy, once } from '../../model/collections.js';
+import { DELETED } from '../../model/deleted.js';
 import { RequestError, unlessNotFound } from '../../model/errors.js';
 import { SHUTDOWN_TAINT } from '../../model/objects.js';
 import { nodeAddresses, type ServerAddresses, type SubportAddress } from './addresses.js';
 import type { Config } from './config.js';
+import type { DeletedServers } from './deleted-servers.js';
 import { listWhere, type Port } from './ports.js';
-import { locate, parseProviderId, providerIdOf } from './provider-id.js';
+import { locate, providerIdOf, serverIdOf } from './provider-id.js';
 import type { Session } from './session.js';
 import { WITH_DOWN_CELLS, WITH_FLAVOR_NAME } from './versions.js';
 
@@ -28,25 +30,31 @@ interface Listing {
   byId: Map<string, Server>;
   byName: Map<string, Server[]>;
   isPartial: () => Promise<boolean>;
+  /** Nova's answers about single servers, by ID. */
+  asked: Map<string, Promise<Server | undefined>>;
 }
 
 export class NovaInstances implements Instances {
   readonly shutdownTaints = [SHUTDOWN_TAINT];
   readonly #session: Session;
   readonly #config: Config;
+  readonly #deleted: DeletedServers | undefined;
 
-  constructor(session: Session, config: Config) {
+  constructor(session: Session, config: Config, deleted?: DeletedServers) {
     this.#session = session;
     this.#config = config;
+    this.#deleted = deleted;
   }
 
   async read(queries: InstanceQuery[]): Promise<InstanceReading[]> {
-    const servers = (await this.#isWorthListing(queries)) ? await this.#listServers() : [];
-    const listing = {
+    const { servers, missing } = await this.#survey(queries);
+    const listing: Listing = {
       byId: new Map(servers.map((server) => [server.id, server])),
       byName: groupBy(servers, ({ name }) => name),
       isPartial: once(() => this.#hasDownCell()),
+      asked: new Map(),
     };
+    await this.#lookForDeleted(missing, listing);
     const found = await Promise.all(queries.map((query) => this.#find(query, listing).catch(unknown)));
     // Neutron's failure must not hide which servers are gone.
     const ports = this.#portsOf(found.flatMap((each) => ('id' in each ? [each.id] : [])));
@@ -55,16 +63,42 @@ export class NovaInstances implements Instances {
     return Promise.all(found.map(async (each) => ('id' in each ? describe(each).catch(unknown) : each)));
   }
 
-  /** A list with details costs Nova about as much for each server as a call does. One of IDs alone is cheap. */
-  async #isWorthListing(queries: InstanceQuery[]): Promise<boolean> {
-    const expected = queries.filter(({ likely }) => likely !== 'absent');
-    const doubtful = expected.flatMap(({ likely, providerId = '' }) =>
-      likely === 'either' ? (parseProviderId(providerId)?.serverId ?? []) : [],
+  /**
+   * Lists the servers if that pays, and says which doubtful IDs a list has left out. A list with details costs Nova
+   * about as much for each server as a call does. One of IDs alone is cheap.
+   */
+  async #survey(queries: InstanceQuery[]): Promise<{ servers: Server[]; missing: string[] }> {
+    const expected = queries.filter(
+      (query) => query.likely !== 'absent' && !this.#deleted?.has(serverIdOf(query) ?? ''),
     );
-    const certain = expected.length - doubtful.length;
-    if (expected.length <= LIST_ABOVE || certain > LIST_ABOVE) return certain > LIST_ABOVE;
-    const present = new Set((await this.#session.list<Server>('Nova', '/servers', 'servers')).map(({ id }) => id));
-    return certain + doubtful.filter((id) => present.has(id)).length > LIST_ABOVE;
+    if (expected.length <= LIST_ABOVE) return { servers: [], missing: [] };
+    const doubtful = expected.flatMap(({ likely, providerId = '' }) => {
+      const location = locate(providerId, this.#config.region);
+      return likely === 'either' && 'serverId' in location ? [location.serverId] : [];
+    });
+    const missingFrom = (servers: Server[]): string[] => {
+      const present = new Set(servers.map(({ id }) => id));
+      return doubtful.filter((id) => !present.has(id));
+    };
+    if (expected.length - doubtful.length <= LIST_ABOVE) {
+      const missing = missingFrom(await this.#session.list<Server>('Nova', '/servers', 'servers'));
+      if (expected.length - missing.length <= LIST_ABOVE) return { servers: [], missing };
+    }
+    const servers = await this.#listServers();
+    return { servers, missing: missingFrom(servers) };
+  }
+
+  /**
+   * Lists also leave out soft-deleted servers and a cell that is down, for days on end. So servers are asked for by ID,
+   * twice as many each time, and the records of deletion only once one is not found.
+   */
+  async #lookForDeleted(missing: string[], listing: Listing): Promise<void> {
+    for (let asked = 0; missing.length - asked > LIST_ABOVE; asked = 2 * asked + 1) {
+      const some = missing.slice(asked, 2 * asked + 1);
+      const answers = await Promise.allSettled(some.map((id) => this.#askFor(id, listing)));
+      if (answers.some((answer) => answer.status === 'fulfilled' && !answer.value))
+        return this.#deleted?.lookFor(missing, LIST_ABOVE);
+    }
   }
 
   /** A server that the listing lacks is asked for by itself: an omission proves nothing. */
@@ -72,10 +106,16 @@ export class NovaInstances implements Instances {
     if (providerId === undefined) return this.#findByName(nodeName, listing);
     const location = locate(providerId, this.#config.region);
     if ('why' in location) return location;
-    const server =
-      listing.byId.get(location.serverId) ??
-      (await unlessNotFound(this.#getServer(location.serverId, WITH_FLAVOR_NAME)));
-    return server ?? { state: 'not-found' };
+    const listed = listing.byId.get(location.serverId);
+    if (listed) return listed;
+    if (this.#deleted?.has(location.serverId)) return DELETED;
+    return (await this.#askFor(location.serverId, listing)) ?? { state: 'not-found' };
+  }
+
+  #askFor(id: string, { asked }: Listing): Promise<Server | undefined> {
+    const answer = asked.get(id) ?? unlessNotFound(this.#getServer(id, WITH_FLAVOR_NAME));
+    asked.set(id, answer);
+    return answer;
   }
 
   async #findByName(name: string, listing: Listing): Promise<Server | InstanceReading> {

@@ -101,12 +101,12 @@ export class Session {
     return this.#reads(() => this.#send<Body>({ service, method: 'GET', path, ...options }));
   }
 
-  /** Reads every page. Only the marker is taken from a page link: Octavia's links lose the filters. */
+  /** Reads every page, or until it has `atMost`. Only the marker is taken from a page link: Octavia's links lose the filters. */
   async list<Item extends { id: string }>(
     service: ServiceName,
     path: string,
     key: string,
-    options: Pick<Call, 'query' | 'headers'> = {},
+    { atMost = Infinity, ...options }: Pick<Call, 'query' | 'headers'> & { atMost?: number } = {},
   ): Promise<Item[]> {
     // By ID, since Neutron starts over when the marker's resource has been deleted.
     const items = new Map<string, Item>();
@@ -126,7 +126,7 @@ export class Session {
       }
       if (marker) markers.add(marker);
       for (const item of found as Item[]) items.set(item.id, item);
-    } while (marker);
+    } while (marker && items.size < atMost);
     return [...items.values()];
   }
 

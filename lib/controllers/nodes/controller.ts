@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import type { InstanceQuery } from '../../model/cloud.js';
 import type { Controller, ObjectState, Reader, WatchedObject } from '../../model/controller.js';
 import { digest } from '../../model/digest.js';
 import {
@@ -11,7 +12,7 @@ import {
   refTo,
   SHUTDOWN_TAINT,
 } from '../../model/objects.js';
-import type { Plan } from '../../model/plan.js';
+import type { Notes, Plan } from '../../model/plan.js';
 import { notesFor } from '../shared/absence.js';
 import { outlivedItsAbsence } from '../shared/kubelet.js';
 import { hasTaint, UNINITIALIZED_TAINT } from '../shared/nodes.js';
@@ -55,10 +56,7 @@ export class NodeController implements Controller<ObservedNodes, never> {
       return node ? [{ node, notes }] : [];
     });
     const statuses = await reader.instances(
-      known.map(({ node, notes }) => ({
-        ...instanceQueryFor(node),
-        likely: notes.absentFor !== undefined ? 'absent' : isReady(node) ? 'found' : 'either',
-      })),
+      known.map(({ node, notes }) => ({ ...instanceQueryFor(node), likely: this.#likelyAnswer(node, notes) })),
     );
     const read = known.flatMap((each, index) => (statuses[index] ? [{ ...each, status: statuses[index] }] : []));
     const nodes = await pLimit(CONCURRENT_LEASE_READS).map(read, (each) => this.#observeNode(each));
@@ -76,6 +74,12 @@ export class NodeController implements Controller<ObservedNodes, never> {
 
   plan(observed: ObservedNodes): Plan<never> {
     return planNodes(observed);
+  }
+
+  /** A record of deletion is found in a list, where a bare "not found" takes a call of its own. */
+  #likelyAnswer(node: Node, notes: Notes): InstanceQuery['likely'] {
+    if (notes.absentFor !== undefined) return notes.isDeleted === true && !isReady(node) ? 'either' : 'absent';
+    return isReady(node) || this.#options.without === 'cloud-node-lifecycle' ? 'found' : 'either';
   }
 
   async #observeNode({ node, status, notes: remembered }: ObservedNode): Promise<ObservedNode> {

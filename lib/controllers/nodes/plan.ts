@@ -1,4 +1,5 @@
-import type { Instance } from '../../model/cloud.js';
+import type { Instance, InstanceReading } from '../../model/cloud.js';
+import { isDeleted } from '../../model/deleted.js';
 import { isReady, type Node, type NodeAddress, refTo, SHUTDOWN_TAINT, type Taint } from '../../model/objects.js';
 import {
   blockedBy,
@@ -82,7 +83,7 @@ function planNode(each: ObservedNode, observed: ObservedNodes): NodePlan {
   if (!condition) {
     const wait = awaitRelease(each.unreleased, notes, observed.now);
     const kept = { ...noted, ...wait.notes };
-    if (!wait.condition) return { notes: kept, changes: [deletion(node, terminated)] };
+    if (!wait.condition) return { notes: kept, changes: [deletion(node, status.reading)] };
     return { condition: wait.condition, notes: kept, changes: [], follows: ['delete the Node'] };
   }
   return { condition, notes: noted, changes: [], follows: condition.state === 'waiting' ? ['delete the Node'] : [] };
@@ -213,8 +214,9 @@ function legacyLabels(node: Node): KubernetesChange[] {
   ];
 }
 
-function deletion(node: Node, terminated: boolean): KubernetesChange {
-  const reason = `its instance ${terminated ? 'is terminated' : 'was not found, twice,'} and its kubelet is silent`;
+function deletion(node: Node, reading: InstanceReading): KubernetesChange {
+  const absent = isDeleted(reading) ? 'was deleted' : 'was not found, twice,';
+  const reason = `its instance ${reading.state === 'terminated' ? 'is terminated' : absent} and its kubelet is silent`;
   const event = { reason: 'DeletingNode', message: `Deleted because ${reason}`, component: LIFECYCLE_COMPONENT };
   return { ...update(node, { verb: 'delete' }, reason, []), action: 'delete', event };
 }

@@ -41,7 +41,9 @@ export function judgeRemoval(facts: RemovalFacts): Condition | undefined {
   const retryAt = Math.max(facts.absence.confirmAt ?? 0, kubelet.quietAt ?? 0);
   if (retryAt === 0) return undefined;
   const message =
-    'Its instance seems to be gone. It is deleted if a second reading agrees and its kubelet stays silent.';
+    terminated || facts.absence.notes.isDeleted
+      ? 'Its instance is gone. It is deleted if its kubelet stays silent.'
+      : 'Its instance seems to be gone. It is deleted if a second reading agrees and its kubelet stays silent.';
   return { state: 'waiting', reason: CONFIRMING_GONE, message, retryAt };
 }
 

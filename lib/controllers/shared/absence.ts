@@ -1,5 +1,6 @@
 import { SECOND } from '../../model/clock.js';
 import type { InstanceStatus } from '../../model/controller.js';
+import { isDeleted } from '../../model/deleted.js';
 import type { Notes } from '../../model/plan.js';
 
 const CONFIRM_AFTER_MS = 10 * SECOND;
@@ -18,6 +19,7 @@ export function absenceOf(
   if (reading.state === 'terminated') return { notes: {} };
   if (reading.state !== 'not-found') return undefined;
   const absentSince = notes.absentFor === question ? Math.min(Number(notes.absentSince), endedAt) : endedAt;
+  if (isDeleted(reading)) return { notes: { absentFor: question, absentSince, isDeleted: true } };
   const confirmAt = absentSince + CONFIRM_AFTER_MS;
   return { confirmAt: startedAt >= confirmAt ? undefined : confirmAt, notes: { absentFor: question, absentSince } };
 }

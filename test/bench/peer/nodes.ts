@@ -1,7 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { MINUTE } from '../../../lib/model/clock.js';
 import { pauses } from './calls.js';
 import { atOnce } from './cluster.js';
+import { ensureDeletedServers } from './deleted-servers.js';
 import { measure, seconds, type Turn } from './measure.js';
 
 export async function initializeNodes({ cluster, contender, servers, sizes, record }: Turn) {
@@ -17,18 +17,18 @@ export async function initializeNodes({ cluster, contender, servers, sizes, reco
   record(`Initialize ${sizes.nodes} Nodes on ${distinct} servers`, `${seconds(ms)}; ${calls.length} reads (${load})`);
 }
 
-/** Each dead Node names a server that Nova does not have, and its kubelet's Lease has run out. One Node lives. */
+/** Each dead Node names a server that was deleted, and its kubelet's Lease has run out. One Node lives. */
 export async function removeNodes({ cluster, contender, servers, sizes, record }: Turn) {
   if (!contender.handlesNodes) return;
-  const { kubectl } = cluster.world;
-  const names = Array.from({ length: sizes.nodes }, (_, index) => `dead-${index}`);
-  await atOnce(names, (name) => kubectl.renewKubeletLease(name, -10 * MINUTE));
+  const { kubectl, tenant, openstack } = cluster.world;
+  const deleted = await ensureDeletedServers(tenant, openstack, sizes.nodes);
+  await atOnce(deleted, (id) => kubectl.renewKubeletLease(`dead-${id}`, -10 * MINUTE));
   await cluster.start(contender);
   await cluster.join(servers.slice(0, 1));
   await cluster.quiet(3000);
   const { ms, calls, load } = await measure(cluster, async () => {
     const dead = { ready: false, initialized: true, labels: { dead: 'true' } };
-    await atOnce(names, (name) => kubectl.createNode(name, { ...dead, providerID: `openstack:///${randomUUID()}` }));
+    await atOnce(deleted, (id) => kubectl.createNode(`dead-${id}`, { ...dead, providerID: `openstack:///${id}` }));
     const left = () => kubectl.call('GET', '/api/v1/nodes?labelSelector=dead&limit=1');
     await cluster.until('the dead Nodes are gone', async () => (await left()).items.length === 0);
   });

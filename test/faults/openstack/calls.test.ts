@@ -81,15 +81,17 @@ test('while Nodes keep joining, every pool gets its turn', async () => {
 });
 
 test.each([
-  ['gone', 0, 0],
+  ['archived', 0, 0],
+  ['deleted', 1, 0],
   ['there', 1, 8],
 ])('Nodes that are not Ready, and whose servers are %s, cost %i lists with details', async (state, lists, left) => {
   const { world } = await withServices([]);
   const servers = await Promise.all(Array.from({ length: 8 }, (_, index) => world.bootServer(`n${index}`)));
   for (const { id, name } of servers) {
     await world.kubectl.createNode(name, { providerID: `openstack:///${id}`, initialized: true, ready: false });
-    if (state === 'gone') await world.destroyServer(id);
+    if (state !== 'there') await world.destroyServer(id);
   }
+  if (state === 'archived') world.openstack.state.servers.archive();
 
   const { requests } = await world.settle('--node-grace', '0s');
 

@@ -43,7 +43,7 @@ test('while a cell is down no Node is deleted or dropped, and afterwards only th
   expect(await kubectl.nodeNames()).toEqual([node.name, unnamed.name]);
 });
 
-test('dead Nodes cost one list of server IDs, no list of details, and two reads each', async () => {
+test('dead Nodes of which Nova has no record cost two lists of server IDs, no list of details, and two reads each', async () => {
   const { world, node } = await clusterWith();
   const suspect = await world.joinNode('suspect');
   await world.settle();
@@ -56,7 +56,8 @@ test('dead Nodes cost one list of server IDs, no list of details, and two reads 
   const paths = (await world.settle('--node-grace', '0s')).requests.map(({ path }) => path);
 
   expect(paths.filter((path) => /\/servers(\/detail)?(\?|$)/.test(path))).toEqual([
-    expect.stringMatching(/\/servers(\?|$)/),
+    expect.stringMatching(/\/servers$/),
+    expect.stringMatching(/\/servers\?changes-since=/),
   ]);
   expect(paths.filter((path) => path.includes('/servers/gone-'))).toHaveLength(12);
   expect(await world.kubectl.nodeNames()).toEqual([node.name]);

@@ -91,16 +91,24 @@ function listServers(
   const query = url.searchParams;
   const limit = pageLimit(query, pageSize);
   if (Number.isNaN(limit)) throw novaError(400, 'Invalid input for query parameters limit.');
+  const since = query.has('changes-since') ? Date.parse(query.get('changes-since')!) : undefined;
+  if (Number.isNaN(since)) throw novaError(400, 'Invalid input for query parameters changes-since.');
+  if (query.getAll('status').join().toUpperCase() === 'DELETED')
+    throw novaError(403, 'Only administrators may list deleted instances');
   const history = servers.historyOf(projectId);
+  if (query.get('sort_key') === 'updated_at') history.sort((left, right) => right.updated.localeCompare(left.updated));
+  if (query.get('sort_dir') === 'asc') history.reverse();
   const start = history.findIndex(({ id }) => id === query.get('marker')) + 1;
   if (query.has('marker') && start === 0) throw novaError(400, `marker [${query.get('marker')}] not found`);
 
   const name = namePattern(query.getAll('name').at(-1) ?? '');
   const hasStatus = (server: Server) =>
     !query.has('status') || query.getAll('status').some((wanted) => sameText(statusOf(server), wanted));
+  const isShown = ({ vmState, updated }: Server) =>
+    since === undefined ? vmState !== 'deleted' && vmState !== 'soft-delete' : Date.parse(updated) >= since;
   const page = history
     .slice(start)
-    .filter(({ id, vmState }) => vmState !== 'deleted' && vmState !== 'soft-delete' && !servers.inDownCell.has(id))
+    .filter((server) => isShown(server) && !servers.inDownCell.has(server.id))
     .filter((server) => name.test(server.name) && hasStatus(server))
     .slice(0, limit);
   if (page.length < limit) return { page };

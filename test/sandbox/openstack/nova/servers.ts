@@ -54,7 +54,7 @@ export class Servers {
   readonly inDownCell = new Set<string>();
   /** The IDs of the servers whose hypervisor takes no order, so that a stop or a start stays a task for good. */
   readonly onDeadHypervisor = new Set<string>();
-  /** Deleted servers stay, because they are still valid as markers. */
+  /** Deleted servers stay until they are archived: `changes-since` lists them, and they are valid as markers. */
   private readonly items = new Map<string, Server>();
 
   constructor(
@@ -125,6 +125,11 @@ export class Servers {
 
   delete(server: Server): void {
     this.runTask(server, 'deleting', 'deleted');
+  }
+
+  /** As the operator's `nova-manage db archive_deleted_rows` does. */
+  archive(): void {
+    for (const { id, vmState } of this.items.values()) if (vmState === 'deleted') this.items.delete(id);
   }
 
   private runTask(server: Server, task: string, outcome: Server['vmState']): void {
