@@ -116,7 +116,7 @@ describe.each(STORY_CLOUDS)('on %s', (provider) => {
 
 test("on openstack, Nova's records of deleted servers remove their Nodes, and not the Node of a live server", async () => {
   const world = await openStackWorld();
-  const [live, ...dead] = await Promise.all([...'abcdefg'].map((label) => world.bootServer(label)));
+  const [live, ...dead] = await Promise.all('abcdefg'.split('').map((label) => world.bootServer(label)));
   await Promise.all(dead.map(({ id }) => world.destroyServer(id)));
   for (const { name, providerID } of [live!, ...dead])
     await world.kubectl.createNode(name, { providerID, ready: false, initialized: true });

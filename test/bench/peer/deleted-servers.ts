@@ -12,6 +12,12 @@ const REUSED_FOR_MS = 6 * 60 * 60_000;
 export async function ensureDeletedServers(tenant: Tenant, { ids }: OpenStackServer, count: number): Promise<string[]> {
   const named = async (query = '') => (await tenant.nova('GET', `/servers?name=^${PREFIX}-${query}`)).servers;
   const all = () => named(`&changes-since=${new Date(Date.now() - REUSED_FOR_MS).toISOString()}`);
+  async function deleteAll() {
+    await atOnce(await named(), ({ id }) => tenant.nova('DELETE', `/servers/${id}`));
+    while ((await named()).length > 0) await setTimeout(1000);
+  }
+  // A run that was interrupted may have left some.
+  await deleteAll();
   for (let have = (await all()).length; have < count; have = (await all()).length) {
     console.error(`Booting servers to delete: ${have} of ${count}`);
     const server = {
@@ -23,8 +29,7 @@ export async function ensureDeletedServers(tenant: Tenant, { ids }: OpenStackSer
     };
     await tenant.nova('POST', '/servers', { server });
     while ((await named('&status=BUILD')).length > 0) await setTimeout(1000);
-    await atOnce(await named(), ({ id }) => tenant.nova('DELETE', `/servers/${id}`));
-    while ((await named()).length > 0) await setTimeout(1000);
+    await deleteAll();
   }
   return (await all()).slice(0, count).map(({ id }) => id);
 }
