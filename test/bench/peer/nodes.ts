@@ -1,5 +1,4 @@
 import { MINUTE } from '../../../lib/model/clock.js';
-import { pauses } from './calls.js';
 import { atOnce } from './cluster.js';
 import { ensureDeletedServers } from './deleted-servers.js';
 import { measure, seconds, type Turn } from './measure.js';
@@ -33,6 +32,5 @@ export async function removeNodes({ cluster, contender, servers, sizes, record }
     await cluster.until('the dead Nodes are gone', async () => (await left()).items.length === 0);
   });
   if ((await kubectl.nodeNames()).length !== 1) throw new Error(`${contender.name} deleted the live Node`);
-  const pause = `its longest pause ${seconds(Math.max(...pauses(calls)))}`;
-  record(`Remove ${sizes.nodes} dead Nodes`, `${seconds(ms)}, ${pause}; ${calls.length} reads (${load})`);
+  record(`Remove ${sizes.nodes} dead Nodes`, `${seconds(ms)}; ${calls.length} reads (${load})`);
 }
