@@ -66,6 +66,8 @@ export async function findUnowned({ census, members, neighbours }: Scene): Promi
   const [kept, needed] = [new Set<string>(), new Set<string>()];
   for (const member of members.filter(isAnswering))
     for (const find of await discoverFrom(census, viewpointOf(member), 'orphans')) {
+      // Such as a load balancer that has someone else's pool. The cloud's own client would not spare it.
+      if (find.proof && find.obstacle) inUse.add(idOf(find));
       // What matches by name only is left to the census, which does not mistake one namesake for another.
       if (find.proof && isOrphan(find)) orphans.set(idOf(find), { member, find });
       else if (find.proof && find.keep) kept.add(idOf(find));

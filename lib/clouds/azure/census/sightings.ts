@@ -2,7 +2,15 @@ import { canonicalIp } from '../../../config/ip.js';
 import { KEYS, type Sighting } from '../../../model/census.js';
 import { isIgnored, type Service } from '../../../model/objects.js';
 import { same } from '../arm/ids.js';
-import type { Frontend, LoadBalancer, PrivateLink, PublicIp, Resource, SecurityGroup } from '../arm/resources.js';
+import {
+  type Frontend,
+  type LoadBalancer,
+  poolsOf,
+  type PrivateLink,
+  type PublicIp,
+  type Resource,
+  type SecurityGroup,
+} from '../arm/resources.js';
 import type { Config } from '../config.js';
 import { markOn, nameOn } from '../discovery/owners.js';
 import { DESTINATION, has, portOf } from '../load-balancers/plan/access.js';
@@ -166,6 +174,8 @@ class Survey {
       const mark = markIn({ name });
       if (!mark) return [];
       const home = this.balanced.find((each) => each.kind === FRONTEND && each.keys.includes(markKey(mark)));
+      // Its load balancer is in another resource group, or its frontend is one that the user needs.
+      if (!home && this.#groups.balancers.flatMap(frontendsIn).some((one) => markIn(one) === mark)) return [];
       const { service, cluster } = home ?? this.#tagged.get(mark) ?? { cluster: {} };
       const id = childId(group, 'securityRules', name);
       return [{ kind: SECURITY_RULE, name, id, service, cluster, keys: [markKey(mark)], rules: home?.rules }];
@@ -214,6 +224,7 @@ class Survey {
     const isPreconfigured = this.#specsOf(balancer).some((spec) => spec.isPreconfigured);
     const [first] = frontends;
     if (!first || frontends.length < frontendsIn(balancer).length || isPreconfigured) return entries;
+    if (hasUsersPool(balancer, first.cluster.name)) return entries;
     const whole = {
       kind: KINDS.loadBalancer,
       name: balancer.name,
@@ -265,6 +276,13 @@ class Survey {
     const publicIp = this.#publicIps.get(publicIPAddress?.id.toLowerCase() ?? '');
     return publicIp ? addressIn(publicIp) : canonicalIp(privateIPAddress ?? '');
   }
+}
+
+/** A CCM's pools are named after its cluster, or have one of its rules. */
+function hasUsersPool({ properties }: LoadBalancer, clusterName: string | undefined): boolean {
+  const used = (properties.loadBalancingRules ?? []).flatMap(poolsOf);
+  const made = [clusterName, `${clusterName}-IPv6`, ...used];
+  return (properties.backendAddressPools ?? []).some(({ name }) => !made.some((one) => same(one, name)));
 }
 
 function ruleId(balancer: LoadBalancer, { name }: { name: string }): string {
