@@ -84,12 +84,13 @@ export interface Census {
   discover(cluster: CloudInput, request: DiscoveryRequest): Promise<DiscoveredResource[]>;
   /** One for each, in order. */
   examine(leaks: Sighting[]): Promise<Details[]>;
-  /** Ends every open request. */
-  close(): void;
 }
 
+/** Takes a client before its first request, so that an interruption can cut that. */
+export type CloseLater = (client: { close(): void }) => void;
+
 /** It logs in as `login`. `clusters` are all those in its scope. It throws if any list fails. */
-export type TakeCensus = (login: CloudInput, clusters: CloudInput[]) => Promise<Census>;
+export type TakeCensus = (login: CloudInput, clusters: CloudInput[], closeLater: CloseLater) => Promise<Census>;
 
 export const KEYS = {
   /** From a Service's UID, or from as much of it as upstream's names keep. */

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { cleanupLine } from '../../lib/cli/leaks/command-lines.js';
 import type { SandboxAws } from '../sandbox/aws/index.js';
 import { documentedPermissions } from '../support/aws/actions.js';
@@ -164,6 +164,31 @@ describe.each(CLOUDS)('on %s', (provider) => {
     });
     expect(await leaks()).toEqual([]);
     expect(await cloud.parts('web')).toEqual([]);
+  });
+
+  test('an interruption cuts a read of the cloud that hangs, and prints no partial report', async () => {
+    const { cloud, world } = await simulateCloud(provider);
+    const interruption = new AbortController();
+    // It is never answered and never times out, so the command can end only by cutting it.
+    const hang = () => new Promise(() => interruption.abort());
+    cloud.faults.add({ match: cloud.isLoadBalancerRead, times: 1, effect: { before: hang } });
+    const timeout = jest.spyOn(AbortSignal, 'timeout').mockImplementation(() => new AbortController().signal);
+    const run = await world.cli(['leaks', ...world.clusterFlags], { signal: interruption.signal });
+    timeout.mockRestore();
+    expect(run).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('Interrupted') });
+  });
+
+  test('a Service with a malformed annotation hides no leak, and its own resources are none', async () => {
+    const { world, kubectl, joinNode } = await simulateCloud(provider);
+    await joinNode('a');
+    for (const name of ['web', 'odd']) await kubectl.createService(name);
+    await world.settle();
+    await vanish(world, 'web');
+    const { leaks } = await report(world);
+    const keys = ['aws-load-balancer-ip-address-type', 'aws-load-balancer-proxy-protocol', 'azure-load-balancer-ipv4'];
+    const annotations = Object.fromEntries(keys.map((key) => [`service.beta.kubernetes.io/${key}`, '{nonsense']));
+    await kubectl.patchService('odd', { metadata: { annotations } });
+    expect(await report(world)).toMatchObject({ code: 0, leaks });
   });
 
   test('a cloud that cannot be listed is an error, and not an empty report', async () => {
@@ -447,4 +472,90 @@ test('bad usage names the fix', async () => {
     const run = await world.cli(['leaks', ...flags.split(' ').filter(Boolean)]);
     expect(run).toMatchObject({ code: 2, stderr: expect.stringContaining(advice) });
   }
+});
+
+test("on Azure, a load balancer that has the user's pool is no leak, though its last Service's entries are", async () => {
+  const world = await worldWithNode();
+  await world.createService('web');
+  await world.settle();
+  await vanish(world, 'web');
+  await world.kubectl.renewLease('kube-system', 'cloud-controller-manager', 'upstream', 3600);
+  const balancer = world.id('loadBalancers/kube');
+  expect((await report(world)).leaks[0].command).toMatch(/^az network lb delete/);
+
+  world.azure.edit(balancer, ({ properties }) => properties.backendAddressPools.push({ name: 'db', properties: {} }));
+  const { leaks, total } = await report(world);
+  const entries = PARTS.azure.filter((kind) => kind !== 'load balancer');
+  expect(evidenceIn(leaks)).toEqual(entries.map((kind) => `${kind}: proven orphan`));
+  expect([leaks.flatMap(({ command }) => command ?? []), total.monthlyCost]).toEqual([[], 21.9]);
+  // Nor is it one if its cluster is not known.
+  const unknown = await world.cli(['leaks', ...world.cloudFlags, '-o', 'json']);
+  expect(evidenceIn(unknown.json.leaks)).toEqual(entries.map((kind) => `${kind}: unknown cluster`));
+});
+
+test("on Azure, a gone Service's rule from before upstream 1.28 is a leak, and no other such rule is", async () => {
+  const world = await worldWithNode();
+  const marks = [await world.createService('web'), await world.createService('live')].map(({ mark }) => mark);
+  await world.settle();
+  const [elsewhere, dead] = [`a${'1'.repeat(31)}`, `a${'2'.repeat(31)}`];
+  const subnet = { id: world.id('virtualNetworks/vnet/subnets/nodes') };
+  world.azure.put(world.id('loadBalancers/theirs').replace(/nodes/i, 'other'), {
+    location: 'eastus',
+    sku: { name: 'Standard' },
+    properties: { frontendIPConfigurations: [{ name: elsewhere, properties: { subnet } }] },
+  });
+  const [web, ...others] = [...marks, elsewhere, dead].map((mark) => `${mark}-TCP-80-Internet`);
+  const group = world.id('networkSecurityGroups/nsg');
+  world.azure.edit(group, ({ properties: { securityRules } }) => {
+    for (const [index, name] of [web, ...others].entries())
+      securityRules.push({ name, properties: { ...securityRules[0].properties, priority: 600 + index } });
+  });
+  await vanish(world, 'web');
+
+  const { leaks } = (await world.run('leaks')).json;
+  const rules = leaks.filter(({ kind }) => kind === 'security rule');
+  expect(rules).toMatchObject([
+    { name: web, service: 'default/web', evidence: 'proven orphan' },
+    {
+      name: others[2],
+      evidence: 'no running backend',
+      command: expect.stringMatching(`^az network nsg rule delete --ids \\S+/securityRules/${others[2]}$`),
+      caution: expect.stringContaining('may be alive'),
+    },
+  ]);
+  await runCleanups(world, rules.slice(0, 1));
+  expect(world.azure.get(group).properties.securityRules.map(({ name }) => name)).toEqual([
+    expect.stringMatching(/^k8s-azure-lb/),
+    ...others,
+  ]);
+});
+
+test("on OpenStack, a cluster without load balancers still shows others' leaks, and needs no Octavia", async () => {
+  const world = await sandboxWorld();
+  const { id } = await createBalancer(world, { name: 'kube_service_gone_default_web' });
+  world.configure({ LoadBalancer: { enabled: 'false' } });
+  expect((await report(world)).leaks).toMatchObject([{ id, command: expect.stringMatching(/^openstack /) }]);
+
+  const { catalog } = world.openstack.state.identity;
+  catalog.splice(0, Infinity, ...catalog.filter(({ name }) => name !== 'octavia'));
+  expect(await report(world)).toMatchObject({ code: 0, leaks: [] });
+});
+
+test("a scope is read with another cluster's login if the first is refused or fails, but not with every one", async () => {
+  const world = await sandboxWorld();
+  const { id } = await createBalancer(world, { name: 'kube_service_gone_default_web' });
+  for (const name of ['a', 'b', 'c', 'd']) {
+    const twin = await openStackTwinOf(world);
+    await twin.cli(['cluster', 'add', name, ...twin.clusterFlags, '--state-dir', world.stateDir]);
+  }
+  async function after(times: number, status: number) {
+    const match = ({ path }) => path.includes('/lbaas/listeners?project_id');
+    const heal = world.openstack.faults.add({ match, times, effect: { status } });
+    const { code, leaks } = await report(world, '--all').finally(heal);
+    return [code, leaks.map((leak) => leak.id)];
+  }
+  expect(await after(3, 403)).toEqual([0, [id]]);
+  expect(await after(4, 403)).toEqual([1, []]);
+  expect(await after(2, 400)).toEqual([0, [id]]);
+  expect(await after(3, 400)).toEqual([1, []]);
 });

@@ -121,6 +121,7 @@ describe('--state-url', () => {
       ['cluster', 'add', 'new', '--admin-kubeconfig', other.kubeconfig, ...other.cloudFlags],
       ['cluster', 'remove', 'prod'],
       ['sweep', '--cluster', 'prod'],
+      ['leaks', '--all'],
       ['serve', ...(await serveFlags(world))],
       ['state', 'copy', '--state-dir', other.stateDir],
     ];

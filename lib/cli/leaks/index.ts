@@ -1,5 +1,5 @@
 import { loadCensus } from '../../clouds/census.js';
-import type { Census } from '../../model/census.js';
+import type { CloseLater } from '../../model/census.js';
 import { findLeaks } from '../../operations/leaks/index.js';
 import type { LeaksFlags } from '../commands/leaks.js';
 import type { Invocation } from '../target.js';
@@ -10,29 +10,21 @@ import { openMembers } from './members.js';
 
 export async function leaks(invocation: Invocation<LeaksFlags>): Promise<ExitCode> {
   const { flags, terminal, console } = invocation;
-  const { members, ...registry } = await openMembers(invocation);
-  const censuses: Census[] = [];
-  const search = findLeaks({
-    members,
+  const clients: Parameters<CloseLater>[0][] = [];
+  const closeLater: CloseLater = (client) => void (terminal.signal.aborted ? client.close() : clients.push(client));
+  // Whatever is under way or still to come fails at once, and so the search ends.
+  const stop = (): void => clients.forEach((each) => each.close());
+  terminal.signal.addEventListener('abort', stop);
+  const report = await findLeaks({
+    members: await openMembers(invocation, closeLater),
     prices: flags.price ?? {},
-    async loadCensus(provider) {
-      const takeCensus = await loadCensus(provider);
-      return async (...inputs) => {
-        terminal.signal.throwIfAborted();
-        const census = await takeCensus(...inputs);
-        censuses.push(census);
-        return census;
-      };
-    },
+    loadCensus,
+    closeLater,
     cleanupLine: (call) => cleanupLine(call, flags),
     shellLine,
     clock: terminal.clock,
     report: console.report,
-  });
-  // Whatever is under way fails at once, and so the search ends.
-  const stop = (): void => [...censuses, registry].forEach((each) => each.close());
-  terminal.signal.addEventListener('abort', stop);
-  const report = await search.finally(stop);
+  }).finally(stop);
   if (terminal.signal.aborted) throw new Error('Interrupted before the report was complete.');
   console.result(report, reportLines(report));
   return report.errors.length > 0 ? EXIT.unsettled : EXIT.done;

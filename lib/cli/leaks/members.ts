@@ -1,4 +1,5 @@
-import { type Cluster, DEFAULT_SETTINGS } from '../../model/cluster.js';
+import type { CloseLater } from '../../model/census.js';
+import { DEFAULT_SETTINGS } from '../../model/cluster.js';
 import { ConfigError } from '../../model/errors.js';
 import type { Connection, Member } from '../../operations/leaks/members.js';
 import { registryOf } from '../../operations/registry.js';
@@ -12,9 +13,7 @@ import { describesCluster, type Invocation, notRegistered, sourceFrom } from '..
 const HOW_TO_CHOOSE = 'Give one of --all, --cluster NAME, and --cloud-provider with --cloud-config and --kubeconfig.';
 
 /** The cluster that the flags describe, if they do, and every registered one. */
-export async function openMembers(
-  invocation: Invocation<LeaksFlags>,
-): Promise<{ members: Member[]; close: () => void }> {
+export async function openMembers(invocation: Invocation<LeaksFlags>, closeLater: CloseLater): Promise<Member[]> {
   const { flags, terminal, console } = invocation;
   const { clock } = terminal;
   const ways = [flags.all === true, flags.cluster !== undefined, describesCluster(flags)].filter(Boolean);
@@ -23,10 +22,9 @@ export async function openMembers(
       `${ways.length === 0 ? 'No cluster is given.' : 'Those flags cannot be mixed.'} ${HOW_TO_CHOOSE}`,
     );
 
-  const open: Cluster[] = [];
   async function connect(source: ClusterSource, isQuiet: boolean): Promise<Connection> {
     const { cluster } = await connectCluster(source, { clock, report: isQuiet ? () => undefined : console.report });
-    open.push(cluster);
+    closeLater({ close: () => disconnect(cluster) });
     return { cluster, input: { ...source, clock, warn: () => undefined } };
   }
 
@@ -48,6 +46,7 @@ export async function openMembers(
     throw new ConfigError(
       `No cluster is registered in ${home.place}. Add one with "outrigger cluster add", or give --kubeconfig, --cloud-provider and --cloud-config.`,
     );
+  if (!describesCluster(flags)) await home.database?.secrets.checkKey();
   for (const [name, listed] of registered) {
     const overridden = name === flags.cluster && listed ? settingsFrom(flags, listed) : undefined;
     members.push({
@@ -66,5 +65,5 @@ export async function openMembers(
       },
     });
   }
-  return { members, close: () => open.forEach(disconnect) };
+  return members;
 }

@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import { isPinnedTo } from '../../engine/guard/pins.js';
 import type { Reporter } from '../../model/activity.js';
-import type { Census, TakeCensus } from '../../model/census.js';
+import type { Census, CloseLater, TakeCensus } from '../../model/census.js';
 import type { Clock } from '../../model/clock.js';
 import type { Scope } from '../../model/cloud.js';
 import { groupBy } from '../../model/collections.js';
@@ -13,13 +13,15 @@ import { type Leak, type RowOptions, rowsOf, type Unchecked } from './rows.js';
 
 const CONCURRENT_CLUSTERS = 16;
 const CONCURRENT_SCOPES = 4;
+/** One cluster's endpoints can be wrong. But if the cloud itself is down, each attempt may take a timeout. */
+const MAX_FAILED_READS = 3;
 
 export interface LeakRequest extends Omit<RowOptions, 'prices'> {
   members: Member[];
   /** They override the list prices. */
   prices: Prices;
-  /** The caller closes each census that is taken. */
   loadCensus: (provider: string) => Promise<TakeCensus>;
+  closeLater: CloseLater;
   clock: Clock;
   report: Reporter;
 }
@@ -120,23 +122,24 @@ function isNear(member: Placed, site: Site): boolean {
   return isNeighbour || isIn(member, site);
 }
 
-/** One login reads the scope for all its clusters. The next is tried if the cloud refuses it. */
-async function censusOf(site: Site, members: Placed[], { loadCensus }: LeakRequest): Promise<Census> {
+/** One login reads the scope for all its clusters. The next is tried if that fails. */
+async function censusOf(site: Site, members: Placed[], { loadCensus, closeLater }: LeakRequest): Promise<Census> {
   const inputs = members
     .filter((member) => isSameScope(member.scope, site.scope))
     .toSorted((left, right) => Number(right.isSelected) - Number(left.isSelected))
     .flatMap(({ connection }) => connection?.input ?? []);
   const takeCensus = await loadCensus(site.provider);
-  let refusal: unknown;
+  let firstError: unknown;
+  let failedReads = 0;
   for (const input of inputs) {
     try {
-      return await takeCensus(input, inputs);
+      return await takeCensus(input, inputs, closeLater);
     } catch (error) {
-      if (!failedAs(error, 'denied') && !isLoginRefused(error)) throw error;
-      refusal ??= error;
+      firstError ??= error;
+      if (!failedAs(error, 'denied') && !isLoginRefused(error) && ++failedReads === MAX_FAILED_READS) break;
     }
   }
-  throw refusal;
+  throw firstError;
 }
 
 function asLogin(member: Placed): Known {

@@ -1,4 +1,4 @@
-import { type Census, KEYS } from '../../../model/census.js';
+import { type Census, type CloseLater, KEYS } from '../../../model/census.js';
 import type { CloudInput } from '../../../model/cloud.js';
 import type { DiscoveredResource, DiscoveryRequest } from '../../../model/discovery.js';
 import type { Service } from '../../../model/objects.js';
@@ -17,13 +17,11 @@ import { examine } from './details.js';
 import { inVpc, readRegion, type Region } from './region.js';
 import { groupKey, sightingsIn, targetGroupKey } from './sightings.js';
 
-export async function takeCensus(login: CloudInput, clusters: CloudInput[]): Promise<Census> {
+export async function takeCensus(login: CloudInput, clusters: CloudInput[], closeLater: CloseLater): Promise<Census> {
   const config = readConfig(login);
   const session = new Session(config, login.clock);
-  const region = await readRegion(session).catch((error: unknown) => {
-    session.close();
-    throw error;
-  });
+  closeLater(session);
+  const region = await readRegion(session);
   const sightings = sightingsIn(region, clusters.map(readConfig));
   return {
     sightings,
@@ -42,7 +40,6 @@ export async function takeCensus(login: CloudInput, clusters: CloudInput[]): Pro
     },
     discover: (cluster, request) => discover(region, session, readConfig(cluster), request),
     examine: (leaks) => examine(leaks, sightings, region, session, config.region),
-    close: () => session.close(),
   };
 }
 

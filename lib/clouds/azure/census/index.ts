@@ -1,4 +1,4 @@
-import type { Census } from '../../../model/census.js';
+import type { Census, CloseLater } from '../../../model/census.js';
 import type { CloudInput } from '../../../model/cloud.js';
 import type { DiscoveredResource } from '../../../model/discovery.js';
 import { ArmClient } from '../arm/client.js';
@@ -12,14 +12,12 @@ import { examine, instanceOf } from './details.js';
 import { readGroups } from './groups.js';
 import { type AzureSighting, keysFor, sightingsIn } from './sightings.js';
 
-export async function takeCensus(login: CloudInput, clusters: CloudInput[]): Promise<Census> {
+export async function takeCensus(login: CloudInput, clusters: CloudInput[], closeLater: CloseLater): Promise<Census> {
   const config = readConfig(login);
   const configs = clusters.map(readConfig);
   const arm = new ArmClient(config, login);
-  const facts = await Facts.gather(arm, (some) => readGroups(some, config, configs)).catch((error: unknown) => {
-    arm.close();
-    throw error;
-  });
+  closeLater(arm);
+  const facts = await Facts.gather(arm, (some) => readGroups(some, config, configs));
   const groups = readGroups(facts, config, configs);
   const sightings = sightingsIn(groups, configs);
   return {
@@ -37,7 +35,6 @@ export async function takeCensus(login: CloudInput, clusters: CloudInput[]): Pro
       );
     },
     examine: (leaks) => examine(leaks, sightings, { arm, config, facts }),
-    close: () => arm.close(),
   };
 }
 

@@ -1,4 +1,4 @@
-import type { Census } from '../../../model/census.js';
+import type { Census, CloseLater } from '../../../model/census.js';
 import type { CloudInput } from '../../../model/cloud.js';
 import { once } from '../../../model/collections.js';
 import { readConfig } from '../config.js';
@@ -14,19 +14,20 @@ import { keysFor, sightingsIn } from './sightings.js';
 
 const NOTHING = { loadBalancers: [], listeners: [], floatingIps: [], securityGroups: [] };
 
-export async function takeCensus(login: CloudInput, clusters: CloudInput[]): Promise<Census> {
+export async function takeCensus(login: CloudInput, clusters: CloudInput[], closeLater: CloseLater): Promise<Census> {
   const config = readConfig(login);
   const configs = clusters.map(readConfig);
   const session = new Session(config, login.clock);
+  closeLater(session);
+  // A cloud on which no known cluster has load balancers may have no Octavia.
+  const hasBalancers =
+    configs.some(({ loadBalancer }) => loadBalancer.enabled) ||
+    session.endpoints(await session.identity(), 'Octavia').length > 0;
   const routerIds = [...new Set(configs.map(({ routerId }) => routerId))];
   const [project, routers] = await Promise.all([
-    // A cloud on which no cluster has load balancers may have no Octavia.
-    configs.some(({ loadBalancer }) => loadBalancer.enabled) ? observeProject(session) : NOTHING,
+    hasBalancers ? observeProject(session) : NOTHING,
     Promise.all(routerIds.map((id) => routesOn(session, id))),
-  ]).catch((error: unknown) => {
-    session.close();
-    throw error;
-  });
+  ]);
   const sightings = sightingsIn(project);
   return {
     sightings,
@@ -48,6 +49,5 @@ export async function takeCensus(login: CloudInput, clusters: CloudInput[]): Pro
       ];
     },
     examine: (leaks) => examine(leaks, sightings, project, session, new NovaInstances(session, config)),
-    close: () => session.close(),
   };
 }
