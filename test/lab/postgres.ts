@@ -54,6 +54,8 @@ export async function startPostgres() {
     settings.push('--ssl=on', `--ssl_cert_file=${certFile}`, `--ssl_key_file=${keyFile}`);
     // Commands that run inside jest leave their connections to time out.
     settings.push('--max_connections=400');
+    // A busy disk could otherwise hold a commit for longer than a query may take.
+    settings.push('--fsync=off');
     daemon = new Daemon('/usr/bin/setpriv', [...program('postgres'), '-D', data, ...settings], `${folder}.log`);
     await daemon.waitUntilReady(() => sql('postgres', 'SELECT').then(Boolean, () => false));
   }

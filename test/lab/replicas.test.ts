@@ -1,4 +1,5 @@
 import { afterAll, expect, test } from '@jest/globals';
+import { once } from '../../lib/model/collections.js';
 import { Database } from '../../lib/runtime/postgres/database.js';
 import { startPostgres } from './postgres.js';
 import { startFleet } from './replicas-story.js';
@@ -9,10 +10,15 @@ afterAll(async () => {
   for (const each of opened.toReversed()) await each.close();
 });
 
-/** On a server of its own. */
-async function start() {
-  const postgres = await startPostgres();
-  opened.push(postgres);
+/** No test begins until both are up: starting one blocks this process, which relays the replicas' heartbeats. */
+const servers = once(async () => {
+  const [shared, stoppable] = await Promise.all([startPostgres(), startPostgres()]);
+  opened.push(shared, stoppable);
+  return { shared, stoppable };
+});
+
+async function start(server: 'shared' | 'stoppable' = 'shared') {
+  const postgres = (await servers())[server];
   const fleet = await startFleet(postgres);
   opened.push(fleet);
   return { ...fleet, postgres, a: await fleet.startReplica(), b: await fleet.startReplica() };
@@ -67,7 +73,7 @@ test.concurrent(
 );
 
 test.concurrent('one pause stops all replicas, and so does a database that refuses or hangs', async () => {
-  const { world, postgres, a, b, run, duringCreate, reconciledSince, writes } = await start();
+  const { world, postgres, a, b, run, duringCreate, reconciledSince, writes } = await start('stoppable');
   const allAnswer = (status: number) =>
     world.until(`/healthz is ${status}`, async () =>
       (await Promise.all([a.health(), b.health()])).every((reply) => reply.status === status),
@@ -122,14 +128,13 @@ test.concurrent('one pause stops all replicas, and so does a database that refus
 });
 
 test.concurrent('a long queue of queries is not taken for an outage, and a hang fails all that wait', async () => {
-  const postgres = await startPostgres();
-  opened.push(postgres);
-  const database = new Database((await postgres.createDatabase()).url, 1);
+  const database = new Database((await (await servers()).shared.createDatabase()).url, 1);
   const outcomes = async (...seconds: number[]) =>
     (await Promise.allSettled(seconds.map((each) => database.query('SELECT pg_sleep($1)', [each])))).map(
       ({ status }) => status,
     );
-  expect(await outcomes(2, 2, 2, 0)).toEqual(['fulfilled', 'fulfilled', 'fulfilled', 'fulfilled']);
+  // Together they outlast the timeout, and none comes near it.
+  expect(new Set(await outcomes(...Array(60).fill(0.1)))).toEqual(new Set(['fulfilled']));
   expect(await outcomes(60, 0)).toEqual(['rejected', 'rejected']);
   expect(await outcomes(0)).toEqual(['fulfilled']);
 });
