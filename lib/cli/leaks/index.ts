@@ -11,7 +11,10 @@ import { openMembers } from './members.js';
 export async function leaks(invocation: Invocation<LeaksFlags>): Promise<ExitCode> {
   const { flags, terminal, console } = invocation;
   const clients: Parameters<CloseLater>[0][] = [];
-  const closeLater: CloseLater = (client) => void (terminal.signal.aborted ? client.close() : clients.push(client));
+  const closeLater: CloseLater = (client) => {
+    if (terminal.signal.aborted) client.close();
+    else clients.push(client);
+  };
   // Whatever is under way or still to come fails at once, and so the search ends.
   const stop = (): void => clients.forEach((each) => each.close());
   terminal.signal.addEventListener('abort', stop);
