@@ -46,8 +46,10 @@ export async function startFleet(postgres: LabPostgres) {
   const opened: { close(): unknown }[] = [world];
   const { cert, key } = await loopbackCertificate();
   const tls = ['--tls-cert', world.writeFile('crt', cert), '--tls-key', world.writeFile('key', key)];
+  /** In a process of its own, since jest refuses imports on demand once any of the concurrent tests has ended. */
   async function run(...argv: string[]) {
-    const result = await world.cli([...argv, '--cluster', 'prod'], { env: { ...env, OUTRIGGER_WEBHOOK_TOKEN: TOKEN } });
+    const variables = { ...env, OUTRIGGER_WEBHOOK_TOKEN: TOKEN };
+    const result = await startOutrigger([...argv, '--cluster', 'prod'], variables).exited;
     if (result.code !== 0) throw new Error(result.stderr + result.stdout);
   }
   await world.joinNode('a');
