@@ -94,7 +94,7 @@ class KindWatch {
     if (this.#failures > 0) await this.#wake(controllers);
     for await (const { type, object } of events) {
       this.#failures = 0;
-      const { uid, resourceVersion = this.#version } = object.metadata;
+      const { uid, resourceVersion } = object.metadata;
       this.#version = resourceVersion;
       if (type === 'BOOKMARK') continue;
       const [current, old] = type === 'DELETED' ? [null, object] : [object, this.#byUid.get(uid) ?? null];
