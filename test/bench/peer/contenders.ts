@@ -32,7 +32,8 @@ export interface Peer {
 
 /** As many as Outrigger has writes in flight. Its limit on Kubernetes calls is raised too, or that would bind. */
 const WORKERS = 16;
-const TUNED = [`--concurrent-service-syncs=${WORKERS}`, '--kube-api-qps=500', '--kube-api-burst=1000'];
+export const TUNED_CLIENT = ['--kube-api-qps=500', '--kube-api-burst=1000'];
+const TUNED = [`--concurrent-service-syncs=${WORKERS}`, ...TUNED_CLIENT];
 
 export const outrigger: Contender = {
   name: 'Outrigger',
@@ -76,11 +77,15 @@ export function versionOf(binary: string) {
   return /v\d\S*/.exec(execFileSync(binary, ['--version'], { env: {} }).toString())?.[0];
 }
 
+/** For a controller that would also serve webhooks, as AWS's and OpenStack's would. */
+export function startExternal(binary: string, flags: string[], env: Record<string, string> = {}) {
+  return startManager(binary, ['--webhook-secure-port=0', ...flags], env);
+}
+
 /** It listens on no port, and inherits no variable. */
-export async function startExternal(binary: string, flags: string[], env: Record<string, string> = {}) {
+export async function startManager(binary: string, flags: string[], env: Record<string, string> = {}) {
   const quiet = [
     '--secure-port=0',
-    '--webhook-secure-port=0',
     '--leader-elect=false',
     '--configure-cloud-routes=false',
   ];

@@ -8,12 +8,15 @@ import { runFolder } from '../../lab/run/folder.js';
 import { startLab } from '../../lab/run/lifecycle.js';
 import { ApiClient } from '../../support/api-client.js';
 import { Tenant } from '../../support/openstack/tenant.js';
+import { countCalls, SERVICES } from './azure/calls.js';
+import { isIsolated, rerunIsolated } from './azure/namespace.js';
 import { withCluster } from './cluster.js';
 import { awsTrials } from './compatibility/aws.js';
+import { azureTrials } from './compatibility/azure.js';
 import { check, type Ground, type Trial } from './compatibility/check.js';
 import { openStackTrials } from './compatibility/openstack.js';
 import { choosePeer, outrigger, versionOf } from './contenders.js';
-import type { Sizes } from './measure.js';
+import { seconds, type Sizes } from './measure.js';
 import { initializeNodes, removeNodes } from './nodes.js';
 import { reaction } from './reaction.js';
 import { ensureServers } from './servers.js';
@@ -31,6 +34,8 @@ const SIDES = ['defaults', 'tuned', 'outrigger'] as const;
 interface Flags extends Sizes {
   peer?: string;
   awsPeer?: string;
+  azurePeer?: string;
+  operationSeconds: number;
   compatibility?: true | string;
   rows: (keyof typeof WORK)[];
   sides: (typeof SIDES)[number][];
@@ -49,6 +54,7 @@ const some = (flag: string, description: string, choices: readonly string[]) =>
 const command = new Command('npm run bench:peer --')
   .option('--peer <binary>', 'openstack-cloud-controller-manager', (file) => path.resolve(file))
   .option('--aws-peer <binary>', 'aws-cloud-controller-manager, for --compatibility', (file) => path.resolve(file))
+  .option('--azure-peer <binary>', "Azure's cloud-controller-manager, on the simulator", (file) => path.resolve(file))
   .option('--compatibility [trial]', 'compare what both build instead, in the trials whose name has this text')
   .addOption(some('--rows <names...>', 'the work to measure', Object.keys(WORK)))
   .addOption(some('--sides <names...>', 'who does it', SIDES))
@@ -58,11 +64,16 @@ const command = new Command('npm run bench:peer --')
   .option('--nodes <count>', 'Nodes to initialize, and to remove', atLeast(1), 500)
   .option('--servers <count>', 'servers that those Nodes share (default: one each)', atLeast(1))
   .option('--events <count>', 'edits whose reaction is timed', atLeast(1), 20)
+  .option('--operation-seconds <seconds>', "how long Azure's operations take while calls are counted", atLeast(0), 3)
   .parse();
 const flags = command.opts<Flags>();
-if (flags.compatibility && !flags.peer && !flags.awsPeer) command.error('--compatibility needs --peer or --aws-peer.');
+if (flags.compatibility && !flags.peer && !flags.awsPeer && !flags.azurePeer)
+  command.error('--compatibility needs --peer, --aws-peer or --azure-peer.');
+if (flags.azurePeer && (flags.peer || flags.awsPeer))
+  command.error('--azure-peer runs in a network of its own. Give the other binaries in another run.');
 if (flags.awsPeer && !flags.compatibility)
   command.error('--aws-peer needs --compatibility: moto is no ground for a race.');
+if (flags.azurePeer && !isIsolated()) process.exit(rerunIsolated());
 const peer = choosePeer(flags.peer);
 
 function printTable(head: string[], rows: string[][]) {
@@ -125,10 +136,23 @@ async function compare<On extends Ground>(upstream: string, trials: Trial<On>[])
   );
 }
 
-const stopLab = await startLab({ withOpenStack: !flags.awsPeer || Boolean(flags.peer) });
+async function onAzure(binary: string) {
+  const upstream = `Azure's cloud-controller-manager ${versionOf(binary)}`;
+  if (flags.compatibility) return compare(upstream, azureTrials(binary));
+  console.log(`Upstream is ${upstream}. ${SERVICES} three-port Services are created at once.\n`);
+  const rows: string[][] = [];
+  for (const side of flags.sides) {
+    const { calls, writes, polls, throttled, ms } = await countCalls(binary, side, flags.operationSeconds * 1000);
+    rows.push([side, ...[calls, writes, polls, throttled].map(String), seconds(ms)]);
+  }
+  printTable(['Side', 'Calls', 'Of them writes', 'Of them polls of an operation', 'Throttled besides', 'Time'], rows);
+}
+
+const stopLab = await startLab({ withOpenStack: !(flags.awsPeer ?? flags.azurePeer) || Boolean(flags.peer) });
 try {
   const lab = process.env.OUTRIGGER_LAB_OPENSTACK || runFolder('openstack');
-  if (!flags.compatibility) await race(lab);
+  if (flags.azurePeer) await onAzure(flags.azurePeer);
+  else if (!flags.compatibility) await race(lab);
   if (flags.compatibility && flags.peer)
     await compare(peer.version, openStackTrials(lab, peer.defaults, await bootServers(lab, 2), openStackIn(lab).ids));
   if (flags.awsPeer)

@@ -9,6 +9,7 @@ export const ROWS: Record<string, () => Promise<Result[]>> = {
   throttled: async () => (await import('./fairness.js')).throttledResync(),
   nodes: async () => (await import('./nodes.js')).nodes(),
   services: async () => (await import('./scaling.js')).services(),
+  'azure-services': async () => (await import('./scaling.js')).azureServices(),
   clusters: async () => (await import('./scaling.js')).clusters(),
   'cold-start': async () => (await import('./cold-start.js')).coldStart(),
   fleet: async () => (await import('./fleet.js')).fleet(),

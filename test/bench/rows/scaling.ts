@@ -28,16 +28,30 @@ const CLOUDS = {
   },
 };
 
+export function services(): Promise<Result[]> {
+  return buildAndResync(CLOUDS, SERVICES);
+}
+
+/** Up to the 600 frontends that a load balancer takes. Only a pool of addresses can have that many rules. */
+export function azureServices(): Promise<Result[]> {
+  async function Azure(clock: SkippingClock, count: number) {
+    const world = await CLOUDS.Azure(clock, count);
+    world.configure({ loadBalancerBackendPoolConfigurationType: 'nodeIP' });
+    return world;
+  }
+  return buildAndResync({ Azure }, 60);
+}
+
 /** The `reconcile` bundle builds the load balancers, then reads them in full. */
-export async function services(): Promise<Result[]> {
+async function buildAndResync(clouds: Partial<typeof CLOUDS>, few: number): Promise<Result[]> {
   const clock = new SkippingClock();
   const stage = await startStage(clock);
   const results: Result[] = [];
-  for (const [cloud, make] of Object.entries(CLOUDS)) {
+  for (const [cloud, make] of Object.entries(clouds)) {
     let reconcile: ReturnType<typeof stage.start> | undefined;
     const runs: Usage[] = [];
     // The first run warms the process up, which would otherwise flatter the ratio.
-    for (const [index, count] of [SERVICES, SERVICES, 10 * SERVICES].entries()) {
+    for (const [index, count] of [few, few, 10 * few].entries()) {
       const world = await make(clock, count);
       world.clusterName = `${cloud.toLowerCase()}-${index}`;
       await stage.add(world);
@@ -50,7 +64,7 @@ export async function services(): Promise<Result[]> {
       await world.close();
     }
     await reconcile?.close();
-    results.push(growth(`Services, ${SERVICES} to ${10 * SERVICES} (${cloud}, build and resync)`, runs[1]!, runs[2]!));
+    results.push(growth(`Services, ${few} to ${10 * few} (${cloud}, build and resync)`, runs[1]!, runs[2]!));
   }
   await stage.close();
   return results;

@@ -1,0 +1,55 @@
+import { readFileSync } from 'node:fs';
+import { startRig } from '../../../lab/rig.js';
+import { startAzure } from '../../../sandbox/azure/index.js';
+import { AzureWorld } from '../../../support/azure/world.js';
+import { insist } from '../../result.js';
+import { startManager } from '../contenders.js';
+import { isIsolated } from './namespace.js';
+
+/** A real API server, and the simulator in real time. */
+export async function withAzure<Result>(operationMs: number, work: (world: AzureWorld) => Promise<Result>) {
+  const rig = await startRig();
+  const azure = await startAzure({ clock: rig.clock, operationMs });
+  // By default the first write to a machine fails, which the two controllers would meet at different points.
+  azure.options.failOperation = () => undefined;
+  const world = new AzureWorld(rig, azure);
+  try {
+    return await work(world);
+  } finally {
+    await world.close();
+  }
+}
+
+/** Gives a function that lists the requests which have reached ARM since now. */
+export function watchArm({ azure }: AzureWorld) {
+  const before = azure.requests().length;
+  return () =>
+    azure
+      .requests()
+      .slice(before)
+      .filter(({ service, path }) => service === 'arm' && path.startsWith('/subscriptions'));
+}
+
+/** With the world's azure.json, but a managed identity: a secret would be checked with Microsoft's own authority. */
+export function startUpstream(binary: string, world: AzureWorld, flags: string[] = [], settings: object = {}) {
+  insist(isIsolated(), 'upstream can reach nothing but loopback');
+  const { authority, login, ca } = world.azure;
+  const config = {
+    ...JSON.parse(readFileSync(world.cloudConfig, 'utf8')),
+    ...settings,
+    aadClientId: undefined,
+    aadClientSecret: undefined,
+    useManagedIdentityExtension: true,
+    useInstanceMetadata: false,
+  };
+  const files = [
+    `--kubeconfig=${world.writeKubeconfig('admin')}`,
+    `--cloud-config=${world.writeFile('upstream.json', JSON.stringify(config))}`,
+  ];
+  return startManager(binary, [...files, `--cluster-name=${world.clusterName}`, ...flags], {
+    SSL_CERT_FILE: world.writeFile('upstream-ca.pem', ca),
+    // Without both, it asks the instance metadata service for its token.
+    IDENTITY_ENDPOINT: `${authority}/identity`,
+    IDENTITY_HEADER: login.identityHeader,
+  });
+}
