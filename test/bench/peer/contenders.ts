@@ -84,11 +84,7 @@ export function startExternal(binary: string, flags: string[], env: Record<strin
 
 /** It listens on no port, and inherits no variable. */
 export async function startManager(binary: string, flags: string[], env: Record<string, string> = {}) {
-  const quiet = [
-    '--secure-port=0',
-    '--leader-elect=false',
-    '--configure-cloud-routes=false',
-  ];
+  const quiet = ['--secure-port=0', '--leader-elect=false', '--configure-cloud-routes=false'];
   const daemon = new Daemon(binary, [...quiet, ...flags], runFolder(`peer-${randomUUID()}.log`), env);
   await daemon.waitUntilReady(() => /Caches are synced/.test(daemon.log()));
   return daemon;

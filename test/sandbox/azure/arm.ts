@@ -7,7 +7,7 @@ import { admitPool, refuseIfUnprovisioned } from './load-balancers.js';
 import { actOnMachine } from './power.js';
 import { requireKnownFields } from './sdk-schema.js';
 import { copy, type Doc, lower, nameOf, type Operation, parentOf, type State, typeOf } from './state.js';
-import { view } from './views.js';
+import { usersOfPublicIps, view } from './views.js';
 
 const PAGE_SIZE = 40;
 const MACHINES = ['networkinterfaces', 'virtualmachinescalesets', 'virtualmachinescalesets/virtualmachines'];
@@ -107,12 +107,13 @@ export class Arm {
     const isAllowed = !expands || type !== 'virtualmachines' || docs.length === 0;
     demand(isAllowed, 'BadRequest', 'The instance view of a list of VMs needs a filter.');
     const start = Number(url.searchParams.get('$skiptoken'));
+    const users = type === 'publicipaddresses' ? usersOfPublicIps(this.state) : undefined;
     const value = docs
       .slice(start, start + PAGE_SIZE)
       .map((doc) =>
         url.searchParams.has('statusOnly')
           ? { id: doc.id, name: doc.name, properties: { instanceView: doc.properties.instanceView } }
-          : view(this.state, doc, expands),
+          : view(this.state, doc, expands, users),
       );
     const next = new URL(url);
     next.searchParams.set('$skiptoken', String(start + PAGE_SIZE));

@@ -36,6 +36,11 @@ export function membersOf(
 }
 
 export function userOfPublicIp(state: State, id: string): Doc {
+  return usersOfPublicIps(state).get(lower(id));
+}
+
+/** By the lower-case ID of the public IP. */
+export function usersOfPublicIps(state: State): Map<string, Doc> {
   const users = [
     ...state.all('loadbalancers').flatMap(frontendsOf),
     // An interface keeps its address until the write that takes it off has succeeded.
@@ -44,7 +49,7 @@ export function userOfPublicIp(state: State, id: string): Doc {
       .flatMap((nic) => [nic, ...state.inEffect(nic)])
       .flatMap(ipConfigurationsOf),
   ];
-  return users.find(({ properties }) => lower(properties.publicIPAddress?.id) === lower(id));
+  return new Map(users.toReversed().map((user) => [lower(user.properties.publicIPAddress?.id), user]));
 }
 
 export function linkOn(state: State, frontendId: string): Doc {
@@ -56,14 +61,14 @@ export function linkOn(state: State, frontendId: string): Doc {
 }
 
 /** The resource with what ARM derives from others. References come back with their group in upper case. */
-export function view(state: State, doc: Doc, withInstanceView = false): Doc {
+export function view(state: State, doc: Doc, withInstanceView = false, users?: Map<string, Doc>): Doc {
   const shown = copy(doc);
   const reference = ({ id }: Doc) => ({
     id: id.replace(/(?<=resourceGroups\/)[^/]+/i, (group) => group.toUpperCase()),
   });
   if (!withInstanceView) delete shown.properties.instanceView;
   if (typeOf(doc.id) === 'publicipaddresses') {
-    const user = userOfPublicIp(state, doc.id);
+    const user = (users ?? usersOfPublicIps(state)).get(lower(doc.id));
     if (user) shown.properties.ipConfiguration = reference(user);
   }
   // An instance's interface shows the pools of its instance's profile.

@@ -3,11 +3,12 @@ import { groupBy } from '../../../model/collections.js';
 import type { DiscoveredResource, Forward } from '../../../model/discovery.js';
 import { printLine } from '../../shared/diff.js';
 import { same } from '../arm/ids.js';
-import { type Frontend, isBusy, type LoadBalancer, poolsOf, type Rule } from '../arm/resources.js';
+import { type Frontend, isBusy, type LoadBalancer, type Rule } from '../arm/resources.js';
 import { put, type Write } from '../arm/writes.js';
 import { configuredBalancers, FRONTEND, KINDS, RULE } from '../load-balancers/plan/context.js';
-import { isServedAt } from '../load-balancers/plan/desired.js';
+import { isServedAt, servicesWith } from '../load-balancers/plan/desired.js';
 import { frontendsIn } from '../load-balancers/plan/frontends.js';
+import { byPoolName } from '../load-balancers/plan/lookups.js';
 import { childId, frontendId, isClusterPool, markIn, markOf, Names, poolId } from '../load-balancers/plan/names.js';
 import { isManagedLink, isOn } from '../load-balancers/plan/private-links.js';
 import { reasonToKeep } from '../load-balancers/plan/removal.js';
@@ -53,7 +54,9 @@ export function examine(balancer: LoadBalancer, observed: ObservedResources): Fo
     const publicIp = publicIps.get(publicIPAddress?.id.toLowerCase() ?? '');
     const address = canonicalIp(publicIp?.properties.ipAddress ?? privateIPAddress ?? '');
     const entries = usersOf(balancer, frontend);
-    const served = isHome ? owners.desiredServices.filter((desiredService) => isServedAt(desiredService, address)) : [];
+    const served = isHome
+      ? servicesWith(owners.desiredServices, address).filter((desired) => isServedAt(desired, address))
+      : [];
     const sharers = [
       ...entries.flatMap((entry) => originOf(entry) ?? []),
       ...served.map(({ names }) => owners.ofMark(names.mark)),
@@ -134,7 +137,7 @@ function discoveredPools(
   const { backendAddressPools = [], loadBalancingRules = [] } = balancer.properties;
   return backendAddressPools.flatMap(({ name }) => {
     const id = poolId(balancer, name);
-    const rules = loadBalancingRules.filter((rule) => poolsOf(rule).some((each) => same(each, name)));
+    const rules = byPoolName(loadBalancingRules, name);
     const [only, ...others] = groupBy(rules, (rule) => markIn(rule) ?? '').values();
     const origin = only ? originOf(only[0]) : owners.holdersOf(id)[0];
     if (!origin || others.length > 0 || isClusterPool(config, name)) return [];

@@ -2,7 +2,7 @@ import type { DiscoveredResource } from '../../../model/discovery.js';
 import { parentOf, same, startsWith } from '../arm/ids.js';
 import type { PublicIp } from '../arm/resources.js';
 import { KINDS } from '../load-balancers/plan/context.js';
-import { needsPublicIp, publicIpList, whyKept } from '../load-balancers/plan/public-ips.js';
+import { publicIpList, servicesNeeding, whyKept } from '../load-balancers/plan/public-ips.js';
 import { entryKeyOf } from '../load-balancers/plan/service-plan.js';
 import { CLUSTER_NAME, CLUSTER_TAG, servicesIn, tagOf } from '../tags.js';
 import type { FoundFrontend } from './balancers.js';
@@ -35,9 +35,9 @@ function originOf(
   const holders = owners.holdersOf(publicIp.id);
   if (!isManaged && !isTagged) return undefined;
   if (!isTagged && !found && holders.length === 0 && !matchesByName(publicIp, observed)) return undefined;
-  const needing = owners.desiredServices
-    .filter((desiredService) => needsPublicIp(config, desiredService, publicIp))
-    .map(({ names }) => owners.ofMark(names.mark));
+  const needing = servicesNeeding(config, owners.desiredServices, publicIp).map(({ names }) =>
+    owners.ofMark(names.mark),
+  );
   const origin = owners.keeperAmong([...needing, ...(found ? [found.origin] : holders)]) ?? owners.ofResource(publicIp);
   const user = publicIp.properties.ipConfiguration?.id;
   const reasons = [

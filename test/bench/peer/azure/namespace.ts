@@ -20,10 +20,14 @@ export function rerunIsolated(): number {
   if (process.env[OUTER] !== undefined) throw new Error(`This network has more than loopback. Unset ${OUTER}.`);
   installLab();
   const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
-  const { error, status } = spawnSync('unshare', ['--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...again], {
-    stdio: 'inherit',
-    env: { ...process.env, [OUTER]: ownNamespace() },
-  });
+  const { error, status } = spawnSync(
+    'unshare',
+    ['--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...again],
+    {
+      stdio: 'inherit',
+      env: { ...process.env, [OUTER]: ownNamespace() },
+    },
+  );
   if (error) throw error;
   return status ?? 1;
 }

@@ -36,7 +36,11 @@ async function annotations({ world }: AzureGround) {
   };
   const connections = { 'azure-load-balancer-tcp-idle-timeout': '30', 'azure-load-balancer-disable-tcp-reset': 'true' };
   const fixed = { 'azure-load-balancer-internal-subnet': 'second', 'azure-load-balancer-ipv4': '10.1.0.50' };
-  const link = { 'azure-pls-create': 'true', 'azure-pls-visibility': '*', 'azure-pls-ip-configuration-subnet': 'second' };
+  const link = {
+    'azure-pls-create': 'true',
+    'azure-pls-visibility': '*',
+    'azure-pls-ip-configuration-subnet': 'second',
+  };
   return {
     ...(await basics()),
     probed: service(probe, [port(80, 30031), port(443, 30032), port(8080, 30033)]),
@@ -130,5 +134,7 @@ function comparable(key: string, value: Doc): unknown {
   if (key === 'etag' || key === 'provisioningState') return undefined;
   if (key === 'id') return value.toLowerCase();
   if (!Array.isArray(value) || typeof value[0] !== 'object') return value;
-  return Object.fromEntries(value.map((each, index) => [each.name ?? each.id?.split('/').slice(8).join('/') ?? index, each]));
+  return Object.fromEntries(
+    value.map((each, index) => [each.name ?? each.id?.split('/').slice(8).join('/') ?? index, each]),
+  );
 }

@@ -2,13 +2,15 @@ import { canonicalCidr, cidrContains, familyOf, type IpFamily } from '../../../.
 import type { OwnedEntries } from '../../../../model/plan.js';
 import { entryList } from '../../../../model/record-size.js';
 import { TAGS_CHANGED } from '../../../shared/diff.js';
-import { named, nameIn, networkId, same } from '../../arm/ids.js';
+import { nameIn, networkId, same } from '../../arm/ids.js';
 import { isBusy, type Rule, type SecurityGroup } from '../../arm/resources.js';
 import type { Config } from '../../config.js';
+import { lookupBy } from '../../memo.js';
 import { tagged } from '../../tags.js';
 import { type Draft, KINDS, type PlanContext } from './context.js';
 import { type Desired, floatsIn, isPublished } from './desired.js';
 import { frontendsIn, frontendsOf } from './frontends.js';
+import { byMark, byName } from './lookups.js';
 import { markIn } from './names.js';
 import { managedAddresses } from './public-ips.js';
 import { mergeRanges } from './ranges.js';
@@ -23,6 +25,11 @@ export const DESTINATION = 'security rule destination';
 const PROTOCOLS = { TCP: 'Tcp', UDP: 'Udp', SCTP: '*' } as const;
 const CLOSED: Access = { grants: [], deniesOthers: false, denied: [] };
 const PROBES = 'AzureLoadBalancer';
+
+/** By the families in which a Service may have entries at the Nodes' addresses. */
+const byFamilyAtNodes = lookupBy((desired: Desired) =>
+  (['IPv4', 'IPv6'] as const).filter((family) => !floatsIn(desired, family) || !desired.isAccessValid),
+);
 
 export interface Destinations {
   /** These get what the Service asks for. */
@@ -146,8 +153,9 @@ function editAccess(plan: ServicePlan, edit: (rules: SecurityRules) => void): bo
 function formerAddresses(plan: ServicePlan): string[] {
   const { context, desired } = plan;
   const frontends = context.balancers.flatMap(({ draft }) => frontendsOf(plan, draft.current));
-  const rules = context.balancers.flatMap(({ draft }) => draft.current?.properties.loadBalancingRules ?? []);
-  const usedNodes = rules.some((rule) => desired.names.owns(rule) && !rule.properties.enableFloatingIP);
+  const usedNodes = context.balancers
+    .flatMap(({ draft }) => byMark(draft.current?.properties.loadBalancingRules, desired.names.mark))
+    .some((rule) => !rule.properties.enableFloatingIP);
   return [
     ...new Set([
       ...notedAddresses(plan),
@@ -244,10 +252,11 @@ function sharedAccess(plan: ServicePlan, rules: SecurityRules, address: string, 
 /** The ports at an address of rules whose Service is not in the cluster: held orphans', or another cluster's. */
 function foreignPortsAt({ context, desired }: ServicePlan, address: string): Port[] {
   return context.balancers.flatMap(({ draft: { next } }) =>
-    (next.properties.loadBalancingRules ?? [])
-      .filter((rule) => markIn(rule) && !context.isOursByMark(rule) && !desired.names.owns(rule))
+    context
+      .foreignAmong(next.properties.loadBalancingRules ?? [])
+      .filter((rule) => !desired.names.owns(rule))
       .filter(({ properties }) => {
-        const frontend = named(frontendsIn(next), nameIn(properties.frontendIPConfiguration?.id ?? ''));
+        const [frontend] = byName(frontendsIn(next), nameIn(properties.frontendIPConfiguration?.id ?? ''));
         return !properties.enableFloatingIP || (frontend && context.addressOf(frontend) === address);
       })
       .map(portOf),
@@ -257,14 +266,17 @@ function foreignPortsAt({ context, desired }: ServicePlan, address: string): Por
 function sharersOf(plan: ServicePlan, address: string): Desired[] {
   const { context } = plan;
   const family = familyOf(address);
-  const isNode = context.nodeAddresses.has(address);
-  const familyFrontends = (isNode ? [] : context.balancers).flatMap(({ draft: { next } }) =>
-    frontendsIn(next)
-      .filter((frontend) => context.addressOf(frontend) === address)
+  if (context.nodeAddresses.has(address)) return plan.othersAmong(byFamilyAtNodes(context.desiredServices, family));
+  const familyFrontends = context.balancers.flatMap(({ draft: { next } }) =>
+    context
+      .byAddress(frontendsIn(next), address)
       .map((frontend) => ({ frontend, entries: [frontend, ...usersOf(next, frontend)] })),
   );
-  return plan.others.filter((other) => {
-    if (isNode) return !floatsIn(other, family) || !other.isAccessValid;
+  const handles = familyFrontends.flatMap(({ frontend, entries }) => [
+    nameIn(frontend.properties.publicIPAddress?.id ?? ''),
+    ...entries.map((entry) => markIn(entry)),
+  ]);
+  return plan.othersWith(address, ...handles).filter((other) => {
     if (isPublished(other, address) || other.settings['azure-additional-public-ips']?.includes(address)) return true;
     const pins = other.pins[family];
     return familyFrontends.some(({ frontend, entries }) => {

@@ -5,12 +5,12 @@ import type { OwnedEntries } from '../../../../model/plan.js';
 import { Diff } from '../../../shared/diff.js';
 import { each, type Facts } from '../../arm/facts.js';
 import { nameIn, networkId, parentOf, same } from '../../arm/ids.js';
-import type { Frontend, LoadBalancer, PublicIp, Resource } from '../../arm/resources.js';
+import type { Frontend, LoadBalancer, PublicIp, Resource, Rule } from '../../arm/resources.js';
 import { blank } from '../../arm/writes.js';
 import { type Config, isPreconfigured, regionName } from '../../config.js';
 import type { LoadBalancerEntry } from '../../config-keys.js';
 import { internalIps } from '../../machines.js';
-import { memo } from '../../memo.js';
+import { lookupBy, memo } from '../../memo.js';
 import { CLUSTER_TAG } from '../../tags.js';
 import { type Desired, desiredOf } from './desired.js';
 import { INTERNAL_SUFFIX, markIn, markOf } from './names.js';
@@ -169,6 +169,11 @@ export class PlanContext {
     const id = properties.publicIPAddress?.id;
     return canonicalIp((id ? this.publicIp(id)?.properties.ipAddress : properties.privateIPAddress) ?? '');
   });
+
+  readonly byAddress = lookupBy((frontend: Frontend) => [this.addressOf(frontend)]);
+
+  /** Those that bear the mark of a Service that is not in the cluster. */
+  readonly foreignAmong = memo((rules: Rule[]) => rules.filter((rule) => markIn(rule) && !this.isOursByMark(rule)));
 
   /** Every zone of the region, for a new address. */
   zones(): string[] | undefined {

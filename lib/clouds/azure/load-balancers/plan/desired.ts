@@ -6,7 +6,7 @@ import { quoted } from '../../../../model/text.js';
 import { LOCAL_UNCHECKED } from '../../../shared/members.js';
 import { ANNOTATIONS, PREFIX, readPortSettings, readSettings, type Settings } from '../../annotations.js';
 import { type Config, usesAddressPools } from '../../config.js';
-import { memo } from '../../memo.js';
+import { lookupBy, memo } from '../../memo.js';
 import { network, strayEntries } from '../../value-types.js';
 import { Names } from './names.js';
 import { probeFor, type ProbeSpec } from './probes.js';
@@ -132,6 +132,15 @@ function pinsOf(service: PlannedService, settings: Settings, family: IpFamily): 
     address: address ?? (fromSpec && familyOf(fromSpec) === family ? fromSpec : undefined),
   };
 }
+
+/** Finds Services by their name or mark, or by an address or a public IP's name that they show or ask for. */
+export const servicesWith = lookupBy(({ name, names, published, pins, settings }: Desired) => [
+  name,
+  names.mark,
+  ...published,
+  ...(settings['azure-additional-public-ips'] ?? []),
+  ...Object.values(pins).flatMap(({ address, publicIpName }) => [address, publicIpName]),
+]);
 
 export function isPublished({ published }: Desired, address: string | undefined): boolean {
   return address !== undefined && published.includes(address);

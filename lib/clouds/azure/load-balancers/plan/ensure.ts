@@ -1,5 +1,5 @@
 import { TAGS_CHANGED } from '../../../shared/diff.js';
-import { named, same, startsWith } from '../../arm/ids.js';
+import { same, startsWith } from '../../arm/ids.js';
 import type { LoadBalancer, PublicIp } from '../../arm/resources.js';
 import { internalIps } from '../../machines.js';
 import { tagged } from '../../tags.js';
@@ -14,8 +14,9 @@ import {
   withoutFrontends,
 } from './frontends.js';
 import { checkLimits } from './limits.js';
+import { byMark, byName } from './lookups.js';
 import { recipientsOf } from './members.js';
-import { frontendId } from './names.js';
+import { frontendId, markIn } from './names.js';
 import { ensureLink } from './private-links.js';
 import { ensurePublicIp } from './public-ips.js';
 import { type Edited, type FamilyFrontend, usersOf, withRules } from './rules.js';
@@ -54,7 +55,7 @@ export function ensure(plan: ServicePlan, home: Balancer, publicIps: Draft<Publi
     recipientsOf(plan, home).flatMap((node) => internalIps(node)),
   );
   // An earlier edit may have opened a port to more clients, before that port had its rule.
-  const waitsForNarrowing = mayAdmitOthers(plan, destinations, addedPorts(draft.next, ruled.next));
+  const waitsForNarrowing = mayAdmitOthers(plan, destinations, addedPorts(plan, draft.next, ruled.next));
   const isGuarded = openAccess(plan, destinations) && addresses.length === familyFrontends.length;
   // The virtual network, or whomever a wider rule lets in, may reach a frontend, so its rules come only after its deny rule.
   const isNew = familyFrontends.some(
@@ -72,12 +73,14 @@ export function ensure(plan: ServicePlan, home: Balancer, publicIps: Draft<Publi
   const isBuilt = plan.watch(draft) && edited.diff.length === 0;
   plan.homes.add(home);
   for (const { frontend } of familyFrontends)
-    if (named(frontendsIn(draft.current), frontend.name)) plan.claim(FRONTEND, frontendId(next, frontend));
+    if (byName(frontendsIn(draft.current), frontend.name).length > 0) plan.claim(FRONTEND, frontendId(next, frontend));
 
   const linked = familyFrontends.find(({ family }) => family === 'IPv4')?.frontend;
   if (isBuilt && linked) {
     const users = usersOf(next, linked).filter((rule) => !desired.names.owns(rule));
-    const sharers = plan.others.filter(({ names }) => users.some((rule) => names.owns(rule)));
+    const sharers = plan
+      .othersWith(...users.map((rule) => markIn(rule)))
+      .filter(({ names }) => users.some((rule) => names.owns(rule)));
     plan.attempt(() => ensureLink(plan, linked, frontendId(next, linked), sharers));
   }
   if (isBuilt && addresses.length < familyFrontends.length) plan.awaited.add('Azure to give its frontend an address');
@@ -85,9 +88,10 @@ export function ensure(plan: ServicePlan, home: Balancer, publicIps: Draft<Publi
 }
 
 /** The ports of the rules that an edit adds, as the security group sees them. */
-function addedPorts(before: LoadBalancer, after: LoadBalancer): string[] {
-  const names = new Set(before.properties.loadBalancingRules?.map(({ name }) => name.toLowerCase()));
-  const added = after.properties.loadBalancingRules?.filter(({ name }) => !names.has(name.toLowerCase())) ?? [];
+function addedPorts({ desired }: ServicePlan, before: LoadBalancer, after: LoadBalancer): string[] {
+  const added = byMark(after.properties.loadBalancingRules, desired.names.mark).filter(
+    ({ name }) => byName(before.properties.loadBalancingRules, name).length === 0,
+  );
   return added.map(({ properties }) => String(properties.backendPort));
 }
 

@@ -1,26 +1,16 @@
 import { cidrContains, familyOf, type IpFamily } from '../../../../config/ip.js';
-import { groupBy } from '../../../../model/collections.js';
 import { type DiffLine, removed } from '../../../shared/diff.js';
 import { PREFIX } from '../../annotations.js';
 import { named, nameIn, same, startsWith } from '../../arm/ids.js';
-import {
-  type Frontend,
-  type LoadBalancer,
-  type PublicIp,
-  type Rule,
-  type Subnet,
-  withProperties,
-} from '../../arm/resources.js';
-import { memo } from '../../memo.js';
+import { type Frontend, type LoadBalancer, type PublicIp, type Subnet, withProperties } from '../../arm/resources.js';
 import { type Balancer, FRONTEND } from './context.js';
 import { isServedAt } from './desired.js';
+import { byMark, byName, byPublicIpId } from './lookups.js';
 import { frontendId, markIn } from './names.js';
 import { unlinked } from './private-links.js';
 import { type Edited, usersOf } from './rules.js';
 import { invalid, type ServicePlan } from './service-plan.js';
 import { subnetId, subnetNamed } from './subnets.js';
-
-const byMark = memo((entries: { name: string }[]) => groupBy(entries, (entry) => markIn(entry) ?? ''));
 
 export function frontendsIn(balancer: LoadBalancer | undefined): Frontend[] {
   return balancer?.properties.frontendIPConfigurations ?? [];
@@ -30,16 +20,13 @@ export function frontendsIn(balancer: LoadBalancer | undefined): Frontend[] {
 export function frontendsOf(plan: ServicePlan, balancer: LoadBalancer | undefined): Frontend[] {
   if (!balancer) return [];
   const { mark } = plan.desired.names;
-  const { frontendIPConfigurations: frontends = [], loadBalancingRules: rules = [] } = balancer.properties;
-  const used = (byMark(rules).get(mark) ?? []) as Rule[];
-  const names = new Set(
-    [
-      ...(byMark(frontends).get(mark) ?? []).map(({ name }) => name),
-      ...used.map(({ properties }) => nameIn(properties.frontendIPConfiguration?.id ?? '')),
-      ...plan.held(FRONTEND).flatMap((id) => (startsWith(id, `${balancer.id}/`) ? nameIn(id) : [])),
-    ].map((name) => name.toLowerCase()),
+  const { frontendIPConfigurations: frontends, loadBalancingRules: rules } = balancer.properties;
+  return byName(
+    frontends,
+    ...byMark(frontends, mark).map(({ name }) => name),
+    ...byMark(rules, mark).map(({ properties }) => nameIn(properties.frontendIPConfiguration?.id ?? '')),
+    ...plan.held(FRONTEND).flatMap((id) => (startsWith(id, `${balancer.id}/`) ? nameIn(id) : [])),
   );
-  return names.size > 0 ? frontends.filter(({ name }) => names.has(name.toLowerCase())) : [];
 }
 
 export function publicFrontend(
@@ -48,7 +35,7 @@ export function publicFrontend(
   family: IpFamily,
   { id }: PublicIp,
 ): Frontend {
-  const existing = frontendsIn(balancer).find(({ properties }) => same(properties.publicIPAddress?.id, id));
+  const [existing] = byPublicIpId(frontendsIn(balancer), id);
   if (existing) return existing;
   const own = reusable(plan, balancer, family);
   return own
@@ -59,12 +46,11 @@ export function publicFrontend(
 export function internalFrontend(plan: ServicePlan, balancer: LoadBalancer, family: IpFamily): Frontend {
   const { desired, context } = plan;
   const { address } = desired.pins[family];
-  const holder = address && frontendsIn(balancer).find((frontend) => context.addressOf(frontend) === address);
+  const [holder] = address ? context.byAddress(frontendsIn(balancer), address) : [];
   if (holder) return holder;
   const subnetName = desired.settings['azure-load-balancer-internal-subnet'];
-  const own = frontendsIn(balancer).find(
+  const own = byMark(frontendsIn(balancer), desired.names.mark).find(
     (frontend) =>
-      desired.names.owns(frontend) &&
       (frontend.properties.privateIPAddressVersion ?? 'IPv4') === family &&
       same(frontend.properties.subnet?.id, subnetId(context.config, subnetName)),
   );
@@ -87,8 +73,8 @@ export function internalFrontend(plan: ServicePlan, balancer: LoadBalancer, fami
 
 export function withFrontend({ next, diff }: Edited, frontend: Frontend): Edited {
   const frontends = frontendsIn(next);
-  if (frontends.includes(frontend)) return { next, diff };
-  const old = named(frontends, frontend.name);
+  const [old] = byName(frontends, frontend.name);
+  if (old === frontend) return { next, diff };
   const frontendIPConfigurations = old
     ? frontends.map((each) => (each === old ? frontend : each))
     : [...frontends, frontend];
@@ -116,6 +102,7 @@ export function withoutFrontends(
     plan.claim(FRONTEND, id);
     return plan.attempt(() => unlinked(plan, id));
   });
+  if (gone.length === 0) return { next, diff };
   const frontendIPConfigurations = frontendsIn(next).filter(({ name }) => !named(gone, name));
   return {
     next: withProperties(next, { frontendIPConfigurations }),
@@ -130,19 +117,20 @@ export function frontendRemoved({ name }: Frontend): DiffLine {
 function isShared(plan: ServicePlan, balancer: LoadBalancer, frontend: Frontend): boolean {
   if (usersOf(balancer, frontend).some((rule) => !plan.desired.names.owns(rule))) return true;
   const address = plan.context.addressOf(frontend);
-  return plan.others.some((other) => isServedAt(other, address));
+  return plan.othersWith(address).some((other) => isServedAt(other, address));
 }
 
 /** Its own frontend, if pointing that at another public IP moves nobody else. */
 function reusable(plan: ServicePlan, balancer: LoadBalancer, family: IpFamily): Frontend | undefined {
-  const own = named(frontendsIn(balancer), plan.desired.names.frontend(family));
+  const [own] = byName(frontendsIn(balancer), plan.desired.names.frontend(family));
   const address = own && plan.context.addressOf(own);
   return own && !isShared(plan, balancer, own) && (!address || familyOf(address) === family) ? own : undefined;
 }
 
 function freeName({ desired }: ServicePlan, balancer: LoadBalancer, family: IpFamily): string {
   let name = desired.names.frontend(family);
-  for (let number = 2; named(frontendsIn(balancer), name); number++) name = `${desired.names.mark}-${family}-${number}`;
+  for (let number = 2; byName(frontendsIn(balancer), name).length > 0; number++)
+    name = `${desired.names.mark}-${family}-${number}`;
   return name;
 }
 
@@ -153,12 +141,10 @@ function reclaimable(
   subnet: Subnet,
   family: IpFamily,
 ): string | undefined {
-  const taken = [
-    ...frontendsIn(balancer).map((frontend) => context.addressOf(frontend)),
-    ...(desired.settings['azure-additional-public-ips'] ?? []),
-  ];
+  const isTaken = (address: string): boolean =>
+    context.byAddress(frontendsIn(balancer), address).length > 0 || !isServedAt(desired, address);
   return desired.published.find(
-    (address) => familyOf(address) === family && contains(subnet, address) && !taken.includes(address),
+    (address) => familyOf(address) === family && contains(subnet, address) && !isTaken(address),
   );
 }
 

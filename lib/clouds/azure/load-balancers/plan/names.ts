@@ -12,6 +12,7 @@ export const INTERNAL_SUFFIX = '-internal';
 export const SHARED_PROBE = 'cluster-service-shared-health-probe';
 /** Finds the mark of any Service, of any cluster. */
 export const SERVICE_MARK = /a[\da-f]{31}/i;
+const EVERY_MARK = new RegExp(`(?=(${SERVICE_MARK.source}))`, 'gi');
 
 type Named = { metadata: Omit<ObjectRef, 'kind'>; spec: Service['spec'] };
 
@@ -24,6 +25,11 @@ export const markIn = memo(({ name }: { name: string }): string | undefined => {
   const match = SERVICE_MARK.exec(name);
   return match?.index === 0 ? match[0].toLowerCase() : undefined;
 });
+
+/** Wherever they stand in a name. The text around a mark can look like one too, so these may overlap. */
+export function marksIn(name: string): string[] {
+  return [...name.matchAll(EVERY_MARK)].flatMap(([, mark]) => mark ?? []);
+}
 
 /** Upstream's names for one Service's parts. Each starts with, or holds, a mark made from its UID. */
 export class Names {

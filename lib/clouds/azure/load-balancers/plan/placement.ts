@@ -64,5 +64,5 @@ function eligibleAmong(plan: ServicePlan, side: Balancer[]): Balancer[] {
 function hasPinnedAddress({ context, desired }: ServicePlan, { draft }: Balancer, publicIps: PublicIp[]): boolean {
   if (publicIps.some(({ properties }) => startsWith(properties.ipConfiguration?.id, `${draft.next.id}/`))) return true;
   const pinned = desired.isInternal ? desired.families.flatMap((family) => desired.pins[family].address ?? []) : [];
-  return pinned.some((address) => frontendsIn(draft.next).some((frontend) => context.addressOf(frontend) === address));
+  return pinned.some((address) => context.byAddress(frontendsIn(draft.next), address).length > 0);
 }

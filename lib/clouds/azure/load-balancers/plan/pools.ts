@@ -19,6 +19,7 @@ import { internalIps } from '../../machines.js';
 import { CLUSTER_TAG, tagOf } from '../../tags.js';
 import { type Balancer, KINDS, type PlanContext } from './context.js';
 import { type PoolMembership, fillInterfacePool } from './interface-pools.js';
+import { byMark, byName, byPoolName } from './lookups.js';
 import { hasOwnPool, isInClusterPool, membersFor, membersOf, reasonsForNoMembers } from './members.js';
 import { clusterPool, poolId, SERVICE_MARK } from './names.js';
 import { attemptFor, type ServicePlan, refused } from './service-plan.js';
@@ -87,9 +88,8 @@ export function fillPools(context: PlanContext, balancer: Balancer, wanted: Serv
 }
 
 function poolsUsedBy({ desired }: ServicePlan, balancer: LoadBalancer): Pool[] {
-  const rules = balancer.properties.loadBalancingRules?.filter((rule) => desired.names.owns(rule)) ?? [];
-  const names = rules.flatMap(poolsOf);
-  return balancer.properties.backendAddressPools?.filter((pool) => names.some((name) => same(name, pool.name))) ?? [];
+  const { loadBalancingRules, backendAddressPools } = balancer.properties;
+  return byName(backendAddressPools, ...byMark(loadBalancingRules, desired.names.mark).flatMap(poolsOf));
 }
 
 /** Each reason completes "… since". That no Node takes traffic at all is said for every cloud alike. */
@@ -106,7 +106,7 @@ export function asResource(balancer: LoadBalancer, pool: Pool): Resource<Pool['p
 }
 
 function rulesOn({ properties }: LoadBalancer, poolName: string): { name: string }[] {
-  return (properties.loadBalancingRules ?? []).filter((rule) => poolsOf(rule).some((name) => same(name, poolName)));
+  return byPoolName(properties.loadBalancingRules, poolName);
 }
 
 function refuseMixedModes({ context, pool }: PoolMembership): void {

@@ -9,7 +9,7 @@ import { groupIn, nameIn, networkId, parentOf, same } from '../../arm/ids.js';
 import { isBusy, type PublicIp, withProperties } from '../../arm/resources.js';
 import { blank } from '../../arm/writes.js';
 import type { Config } from '../../config.js';
-import { memo } from '../../memo.js';
+import { lookupBy, memo } from '../../memo.js';
 import {
   CLUSTER_NAME,
   CLUSTER_TAG,
@@ -26,12 +26,20 @@ import {
 } from '../../tags.js';
 import { flag } from '../../value-types.js';
 import { type Draft, KINDS } from './context.js';
-import { type Desired, isPublished, isServedAt } from './desired.js';
+import { type Desired, isPublished, isServedAt, servicesWith } from './desired.js';
 import { frontendsOf } from './frontends.js';
+import { marksIn } from './names.js';
 import { invalid, type ServicePlan, refused, entryKeyOf } from './service-plan.js';
 
 /** How long the rest of a batch waits for one new address. */
 const WORTH_WAITING_MS = 20 * SECOND;
+
+const byHandle = lookupBy((publicIp: PublicIp) => [
+  publicIp.name,
+  addressIn(publicIp),
+  tagOf(publicIp, SERVICE_TAG),
+  ...marksIn(publicIp.name),
+]);
 
 /** The public IP that the Service is to have, which may be yet to be created. It edits nothing. */
 export function choosePublicIp(plan: ServicePlan, family: IpFamily): Draft<PublicIp> {
@@ -42,7 +50,7 @@ export function choosePublicIp(plan: ServicePlan, family: IpFamily): Draft<Publi
   if (publicIpName || (address && !prefixId)) {
     const pinned = publicIpName
       ? context.publicIp(`${list}/${publicIpName}`)
-      : context.facts.list<PublicIp>(list).find((each) => addressIn(each) === address);
+      : byHandle(context.facts.list<PublicIp>(list), address).find((each) => addressIn(each) === address);
     if (!pinned)
       throw invalid(`There is no public IP ${publicIpName ?? address} in the group ${groupIn(list)}. ${fix}`);
     if (familyIn(pinned) !== family || same(pinned.sku?.name, 'Basic'))
@@ -110,8 +118,14 @@ export function releasePublicIps(plan: ServicePlan, kept: string[], mayRelease: 
   }
 }
 
-/** Whether a Service has the public IP, asks for it, or is ignored and named on it. */
-export function needsPublicIp(config: Config, desired: Desired, publicIp: PublicIp): boolean {
+/** Those that have the public IP, ask for it, or are ignored and named on it. */
+export function servicesNeeding(config: Config, services: Desired[], publicIp: PublicIp): Desired[] {
+  return servicesWith(services, publicIp.name, addressIn(publicIp), ...servicesIn(publicIp)).filter((desired) =>
+    needsPublicIp(config, desired, publicIp),
+  );
+}
+
+function needsPublicIp(config: Config, desired: Desired, publicIp: PublicIp): boolean {
   if (isIgnored(desired.service) && servicesIn(publicIp).some((name) => same(name, desired.name))) return true;
   if (desired.isInternal) return false;
   const { publicIpName, prefixId, address } = desired.pins[familyIn(publicIp)];
@@ -143,7 +157,10 @@ const candidates = memo((plan: ServicePlan): PublicIp[] => {
   for (const { id, found } of noted) if (!found) plan.releaseKeys(KINDS.publicIp, id);
   const proven = [...attached(plan), ...noted.flatMap(({ found }) => found ?? [])];
   const adopts = flag.parse(desired.service.metadata.annotations?.[ADOPT_ANNOTATION]?.trim() ?? '');
-  const listed = context.facts.list<PublicIp>(publicIpList(context.config, desired)).filter((each) => {
+  const all = context.facts.list<PublicIp>(publicIpList(context.config, desired));
+  const pinned = Object.values(desired.pins).flatMap(({ publicIpName, address }) => [publicIpName, address]);
+  const likely = adopts ? all : byHandle(all, desired.names.mark, plan.owner.uid, ...pinned, ...desired.published);
+  const listed = likely.filter((each) => {
     const { publicIpName, address } = desired.pins[familyIn(each)];
     const isPinned = same(publicIpName, each.name) || same(address, addressIn(each));
     return adopts || isPinned || bearsMark(plan, each) || isPublished(desired, addressIn(each));
@@ -160,10 +177,9 @@ function release(plan: ServicePlan, draft: Draft<PublicIp>): boolean {
   const user = next.properties.ipConfiguration?.id;
   // A name in the tag keeps it only while a frontend has it: that Service may be long gone.
   const listed = user ? servicesIn(next).filter((other) => !same(other, name)) : [];
-  const nextOwners = plan.others
-    .filter(
-      (other) => needsPublicIp(plan.context.config, other, next) && !listed.some((each) => same(each, other.name)),
-    )
+  const nextOwners = plan
+    .othersAmong(servicesNeeding(plan.context.config, plan.context.desiredServices, next))
+    .filter((other) => !listed.some((each) => same(each, other.name)))
     .map((other) => other.name);
   if (listed.length + nextOwners.length > 0) {
     let tags = withServices(next.tags, [...listed, ...nextOwners]);
@@ -239,7 +255,7 @@ function withLabel(plan: ServicePlan, publicIp: PublicIp, isManaged: boolean): P
   const label = settings['azure-dns-label-name']?.toLowerCase();
   const { dnsSettings } = publicIp.properties;
   const holder = tagOf(publicIp, ...DNS_HOLDER);
-  const rival = plan.others.find((other) => {
+  const rival = plan.othersWith(holder, addressIn(publicIp)).find((other) => {
     if (holder) return same(other.name, holder) && isGiven(other.service, 'azure-dns-label-name');
     // The user's own public IP is never tagged, so there the label itself shows who has it.
     return (

@@ -13,6 +13,7 @@ import { CLUSTER_TAG, tagOf } from '../../tags.js';
 import { type Balancer, FRONTEND, KINDS, type PlanContext } from './context.js';
 import { frontendRemoved, frontendsIn, frontendsOf, withoutFrontends } from './frontends.js';
 import { detachAll } from './interface-pools.js';
+import { byName } from './lookups.js';
 import { frontendId, isClusterPool } from './names.js';
 import { replaceEntries } from './rules.js';
 import { attemptFor, type ServicePlan, refused } from './service-plan.js';
@@ -35,7 +36,7 @@ export function withdraw(plan: ServicePlan, balancer: Balancer): boolean {
     plan,
     balancer,
     ruleless,
-    frontends.filter(({ name }) => named(frontendsIn(draft.next), name)),
+    frontends.filter(({ name }) => byName(frontendsIn(draft.next), name).length > 0),
   );
   const obstacle =
     frontendsIn(edited.next).length === 0 && frontends.length > 0
@@ -77,7 +78,8 @@ export function dropClusterPools(context: PlanContext, balancer: Balancer, leavi
 export function forgetGoneFrontends(plan: ServicePlan): void {
   for (const id of plan.held(FRONTEND)) {
     const current = plan.context.balancers.find(({ draft }) => startsWith(id, `${draft.next.id}/`))?.draft.current;
-    const isThere = current && frontendsIn(current).some((frontend) => same(frontendId(current, frontend), id));
+    const isThere =
+      current && byName(frontendsIn(current), nameIn(id)).some((frontend) => same(frontendId(current, frontend), id));
     if (!isThere && !isBusy(current) && !hasFailed(current)) plan.releaseKeys(FRONTEND, id);
   }
 }

@@ -11,6 +11,7 @@ import {
   withProperties,
 } from '../../arm/resources.js';
 import { floatsIn } from './desired.js';
+import { byFrontendName, byMark, byName, byPoolName, byProbeName } from './lookups.js';
 import { hasOwnPool } from './members.js';
 import { childId, clusterPool, frontendId, isClusterPool, type Names, poolId, SHARED_PROBE } from './names.js';
 import { invalid, type ServicePlan, refused } from './service-plan.js';
@@ -36,11 +37,9 @@ function poolNameOf(plan: ServicePlan, family: IpFamily): string {
 /** Every entry of any kind that needs the frontend. */
 export function usersOf({ properties }: LoadBalancer, frontend: Frontend): { name: string }[] {
   const isIt = (reference: { id: string } | undefined): boolean => same(nameIn(reference?.id ?? ''), frontend.name);
-  const { loadBalancingRules = [], inboundNatRules = [], inboundNatPools = [], outboundRules = [] } = properties;
+  const { loadBalancingRules, inboundNatRules, inboundNatPools, outboundRules = [] } = properties;
   return [
-    ...[...loadBalancingRules, ...inboundNatRules, ...inboundNatPools].filter((rule) =>
-      isIt(rule.properties.frontendIPConfiguration),
-    ),
+    ...[loadBalancingRules, inboundNatRules, inboundNatPools].flatMap((rules) => byFrontendName(rules, frontend.name)),
     ...outboundRules.filter((rule) => rule.properties.frontendIPConfigurations?.some(isIt)),
   ];
 }
@@ -70,29 +69,22 @@ export function replaceEntries(
 ): Edited {
   const { loadBalancingRules = [], probes = [], backendAddressPools = [] } = balancer.properties;
   const diff: DiffLine[] = [];
-  const rules = merge('rule', loadBalancingRules, wantedRules, (rule) => names.owns(rule), diff);
-  const dropped = loadBalancingRules.filter((rule) => !rules.includes(rule));
-  const isProbedBy = (some: Rule[], { name }: Probe): boolean =>
-    some.some((rule) => same(nameIn(rule.properties.probe?.id ?? ''), name));
-  const mayGo = (probe: Probe): boolean =>
-    (names.owns(probe) || (same(probe.name, SHARED_PROBE) && isProbedBy(dropped, probe))) && !isProbedBy(rules, probe);
+  const ownRules = byMark(loadBalancingRules, names.mark);
+  const { entries: rules, replaced: dropped } = merge('rule', loadBalancingRules, wantedRules, ownRules, diff);
+  const isProbedBy = (some: Rule[], { name }: Probe): boolean => byProbeName(some, name).length > 0;
+  const goingProbes = [
+    ...byMark(probes, names.mark),
+    ...byName(probes, SHARED_PROBE).filter((probe) => isProbedBy(dropped, probe)),
+  ].filter((probe) => !named(wantedProbes, probe.name) && !isProbedBy(rules, probe));
   // A pool is not ours for its name alone: a rule of the Service must have used it.
   const poolsBefore = dropped
     .flatMap(poolsOf)
     .filter((name) => FAMILIES.some((family) => same(name, names.localPool(family))));
-  const unused = [...poolsBefore, ...pools].filter(
-    (name) => !rules.flatMap(poolsOf).some((other) => same(other, name)),
-  );
+  const unused = [...poolsBefore, ...pools].filter((name) => byPoolName(rules, name).length === 0);
   const next = withProperties(balancer, {
     loadBalancingRules: rules,
-    probes: merge('probe', probes, wantedProbes, mayGo, diff),
-    backendAddressPools: merge(
-      'pool',
-      backendAddressPools,
-      [],
-      (pool) => unused.some((name) => same(name, pool.name)),
-      diff,
-    ),
+    probes: merge('probe', probes, wantedProbes, goingProbes, diff).entries,
+    backendAddressPools: merge('pool', backendAddressPools, [], byName(backendAddressPools, ...unused), diff).entries,
   });
   return { next, diff };
 }
@@ -130,7 +122,11 @@ function entriesFor(
 }
 
 function refuseClash(names: Names, { properties }: LoadBalancer, { properties: wanted }: Rule): void {
-  const clash = [...(properties.loadBalancingRules ?? []), ...(properties.inboundNatRules ?? [])].find((rule) => {
+  const frontendName = nameIn(wanted.frontendIPConfiguration?.id ?? '');
+  const neighbours = [properties.loadBalancingRules, properties.inboundNatRules].flatMap((rules) =>
+    byFrontendName(rules, frontendName),
+  );
+  const clash = neighbours.find((rule) => {
     const { frontendIPConfiguration, frontendPort, protocol } = rule.properties;
     if (names.owns(rule) || !same(frontendIPConfiguration?.id, wanted.frontendIPConfiguration?.id)) return false;
     const protocolsMeet = same(protocol, wanted.protocol) || same(protocol, 'All') || wanted.protocol === 'All';
@@ -144,16 +140,14 @@ function refuseClash(names: Names, { properties }: LoadBalancer, { properties: w
 
 function addPool({ desired, context }: ServicePlan, edited: Edited, name: string): void {
   const { backendAddressPools = [], loadBalancingRules = [] } = edited.next.properties;
-  if (!named(backendAddressPools, name)) {
+  if (byName(backendAddressPools, name).length === 0) {
     edited.next = withProperties(edited.next, {
       backendAddressPools: [...backendAddressPools, { name, properties: {} }],
     });
     edited.diff.push(added(`pool ${name}`));
   }
   if (isClusterPool(context.config, name)) return;
-  const stranger = loadBalancingRules.find(
-    (rule) => !desired.names.owns(rule) && poolsOf(rule).some((each) => same(each, name)),
-  );
+  const stranger = byPoolName(loadBalancingRules, name).find((rule) => !desired.names.owns(rule));
   if (stranger)
     throw refused(
       'PoolNameTaken',
@@ -161,26 +155,31 @@ function addPool({ desired, context }: ServicePlan, edited: Edited, name: string
     );
 }
 
-/** Keeps the order, and every field that `wanted` does not set. */
+/**
+ * Keeps the order, and every field that `wanted` does not set. Those in `going` go unless they are wanted. With no
+ * change it gives back the same list, whose indexes then still hold.
+ */
 function merge<Entry extends Child<object>>(
   kind: string,
   current: Entry[],
   wanted: Entry[],
-  mayGo: (entry: Entry) => boolean,
+  going: Entry[],
   diff: DiffLine[],
-): Entry[] {
-  const kept = current.flatMap((entry) => {
+): { entries: Entry[]; replaced: Entry[] } {
+  const successors = new Map<Entry, Entry[]>();
+  for (const entry of byName(current, ...[...wanted, ...going].map(({ name }) => name))) {
     const twin = named(wanted, entry.name);
     const fields = twin ? differences(entry.properties, twin.properties) : [];
-    if (fields.length === 0 && (twin || !mayGo(entry))) return [entry];
+    if (twin && fields.length === 0) continue;
     diff.push(twin ? changed(`${kind} ${entry.name}: ${fields.join(', ')}`) : removed(`${kind} ${entry.name}`));
     // ARM echoes a rule's pool under a second key, which would contradict a new one.
     const echo = fields.includes('backendAddressPool') ? { backendAddressPools: undefined } : {};
-    return twin ? [withProperties(entry, { ...twin.properties, ...echo })] : [];
-  });
-  const missing = wanted.filter(({ name }) => !named(current, name));
+    successors.set(entry, twin ? [withProperties(entry, { ...twin.properties, ...echo })] : []);
+  }
+  const missing = wanted.filter(({ name }) => byName(current, name).length === 0);
   diff.push(...missing.map(({ name }) => added(`${kind} ${name}`)));
-  return [...kept, ...missing];
+  const kept = successors.size > 0 ? current.flatMap((entry) => successors.get(entry) ?? [entry]) : current;
+  return { entries: missing.length > 0 ? [...kept, ...missing] : kept, replaced: [...successors.keys()] };
 }
 
 function differences(current: object, wanted: object): string[] {

@@ -4,7 +4,7 @@ import { groupBy, sameSet } from '../../../../model/collections.js';
 import { type DiffLine, removed } from '../../../shared/diff.js';
 import { same, startsWith } from '../../arm/ids.js';
 import { type SecurityGroup, type SecurityRule, withProperties } from '../../arm/resources.js';
-import { memo } from '../../memo.js';
+import { lookupBy, memo } from '../../memo.js';
 import { refused } from './service-plan.js';
 
 const MANAGED_PREFIX = 'k8s-azure-lb';
@@ -44,6 +44,10 @@ const spellingsIn = memo((rule: SecurityRule) =>
   destinationsIn(rule).map((text) => [text.includes(':') ? (canonicalIp(text) ?? text) : text, text] as const),
 );
 
+const byDestination = lookupBy((rule: SecurityRule) =>
+  isManaged(rule) ? spellingsIn(rule).map(([address]) => address) : [],
+);
+
 function ruleName(verb: string, family: string, protocol: string, sources: string[], ports: string[]): string {
   const key = [protocol, sources.toSorted().join(','), ports.toSorted().join(',')].join('_');
   return `${MANAGED_PREFIX}_${verb}_${family}_${createHash('md5').update(key).digest('hex')}`;
@@ -53,14 +57,18 @@ function ruleName(verb: string, family: string, protocol: string, sources: strin
 export class SecurityRules {
   readonly diff: DiffLine[] = [];
   readonly #group: SecurityGroup;
-  #entries: Entry[];
+  /** Most Services change nothing, so the rules are copied only for an edit. */
+  #copies: Entry[] | undefined;
 
   constructor(group: SecurityGroup) {
     this.#group = group;
-    this.#entries = (group.properties.securityRules ?? []).map((rule) => ({
+  }
+
+  get #entries(): Entry[] {
+    return (this.#copies ??= (this.#group.properties.securityRules ?? []).map((rule) => ({
       rule,
       destinations: isManaged(rule) ? new Map(spellingsIn(rule)) : undefined,
-    }));
+    })));
   }
 
   get destinations(): string[] {
@@ -68,7 +76,9 @@ export class SecurityRules {
   }
 
   accessTo(address: string): Access {
-    const rules = this.#entries.filter(({ destinations }) => destinations?.has(address)).map(({ rule }) => rule);
+    const rules =
+      this.#copies?.filter(({ destinations }) => destinations?.has(address)).map(({ rule }) => rule) ??
+      byDestination(this.#group.properties.securityRules, address);
     const entriesThat = (access: string): Grant[] =>
       rules
         .filter(({ properties }) => same(properties.access, access))
@@ -120,7 +130,7 @@ export class SecurityRules {
 
   drop(isDropped: (rule: SecurityRule) => boolean): void {
     for (const { rule } of this.#entries) if (isDropped(rule)) this.diff.push(removed(`rule ${rule.name}`));
-    this.#entries = this.#entries.filter(({ rule }) => !isDropped(rule));
+    this.#copies = this.#entries.filter(({ rule }) => !isDropped(rule));
   }
 
   /** Throws if it has grown past what Azure allows. */

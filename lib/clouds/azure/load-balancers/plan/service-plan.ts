@@ -19,7 +19,7 @@ import { startsWith } from '../../arm/ids.js';
 import { hasFailed, isBusy, type Machine, type Resource } from '../../arm/resources.js';
 import { tagProblem } from '../../tags.js';
 import type { Balancer, Draft, PlanContext } from './context.js';
-import { type Desired, desiredOf } from './desired.js';
+import { type Desired, desiredOf, servicesWith } from './desired.js';
 import { SERVICE_MARK } from './names.js';
 
 export const RETRIED: DiffLine = { ...changed('written again, since its last operation failed'), about: 'retry' };
@@ -88,8 +88,12 @@ export class ServicePlan {
     this.notes = Object.fromEntries(Object.entries(notes).filter(([key]) => !key.startsWith(WAIT)));
   }
 
-  get others(): Desired[] {
-    return this.context.desiredServices.filter(({ service }) => service.metadata.uid !== this.owner.uid);
+  othersWith(...handles: (string | undefined)[]): Desired[] {
+    return this.othersAmong(servicesWith(this.context.desiredServices, ...handles));
+  }
+
+  othersAmong(services: Desired[]): Desired[] {
+    return services.filter(({ service }) => service.metadata.uid !== this.owner.uid);
   }
 
   /** The Service is gone, and even its name may be unknown. */
