@@ -45,6 +45,7 @@ export class Fleet {
     this.azure.put(id, {
       ...LOCATION,
       name: `${setName}_${number}`,
+      instanceId: String(number),
       sku: { name: 'Standard_D4s_v5' },
       zones: options.zone && [options.zone],
       properties,
