@@ -130,6 +130,7 @@ export function admitLoadBalancer(state: State, doc: Doc, old: Doc): void {
       'ProbeRequestPathIsInvalid',
       `Probe ${name} has a wrong path.`,
     );
+    delete properties.loadBalancingRules;
     Object.assign(properties, { numberOfProbes: 2, probeThreshold: properties.probeThreshold ?? 1 });
   }
   admitRules(doc);

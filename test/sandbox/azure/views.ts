@@ -1,3 +1,4 @@
+import { groupBy } from '../../../lib/model/collections.js';
 import { copy, type Doc, lower, parentOf, type State, typeOf } from './state.js';
 
 export const SET_NICS = 'virtualmachinescalesets/virtualmachines/networkinterfaces';
@@ -100,6 +101,14 @@ export function view(state: State, doc: Doc, withInstanceView = false, users?: M
   for (const { properties } of shown.properties.loadBalancingRules ?? []) {
     properties.frontendIPConfiguration = reference(properties.frontendIPConfiguration);
     properties.backendAddressPools = [properties.backendAddressPool];
+  }
+  // Upstream goes by this list to tell whether the shared probe is still in use.
+  const rulesByProbe = groupBy<Doc>(shown.properties.loadBalancingRules ?? [], (rule) =>
+    lower(rule.properties.probe?.id),
+  );
+  for (const { id, properties } of shown.properties.probes ?? []) {
+    const rules = rulesByProbe.get(lower(id));
+    if (rules) properties.loadBalancingRules = rules.map((rule) => ({ id: rule.id }));
   }
   for (const child of Object.values<Doc>(shown.properties).filter(Array.isArray).flat()) {
     if (child?.name && child.properties && child.id)

@@ -5,7 +5,7 @@ import { startOutrigger } from '../../../support/processes.js';
 import { insist, note, range } from '../../result.js';
 import { THREE_PORTS } from '../../worlds.js';
 import { type Running, TUNED_CLIENT } from '../contenders.js';
-import { startUpstream, watchArm, withAzure } from './upstream.js';
+import { initializeNodes, startUpstream, watchArm, withAzure } from './upstream.js';
 
 export const SERVICES = 50;
 /** Longer than either controller's pause between two polls. */
@@ -43,6 +43,7 @@ export function countCalls(binary: string, side: keyof typeof SIDES, operationMs
       return servedAt;
     }
     for (const index of range(5)) await world.joinInstance('set', index);
+    await initializeNodes(world);
     await world.createService('first');
     const running = await SIDES[side](world, binary);
     try {

@@ -20,6 +20,11 @@ export async function withAzure<Result>(operationMs: number, work: (world: Azure
   }
 }
 
+/** For both sides. Upstream leaves that to cloud-node-manager, which asks each machine's own metadata service. */
+export async function initializeNodes(world: AzureWorld): Promise<void> {
+  await world.settle();
+}
+
 /** Gives a function that lists the requests which have reached ARM since now. */
 export function watchArm({ azure }: AzureWorld) {
   const before = azure.requests().length;

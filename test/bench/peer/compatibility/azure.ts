@@ -1,6 +1,6 @@
 import type { Doc } from '../../../sandbox/azure/index.js';
 import { type AzureWorld, INTERNAL, prefixed } from '../../../support/azure/world.js';
-import { startUpstream, watchArm, withAzure } from '../azure/upstream.js';
+import { initializeNodes, startUpstream, watchArm, withAzure } from '../azure/upstream.js';
 import { type Ground, port, replacing, type Trial } from './check.js';
 
 type AzureGround = Ground<AzureWorld>;
@@ -96,6 +96,7 @@ async function groundOf(world: AzureWorld, binary: string, join: Machines, setti
   const { azure, kubectl } = world;
   world.configure(settings);
   for (const index of [0, 1]) await join(world, index);
+  await initializeNodes(world);
   const aliases = new Map<string, string>([
     [azure.subscription, 'SUBSCRIPTION'],
     [await kubectl.clusterUid(), 'CLUSTER-UID'],
