@@ -63,7 +63,7 @@ async function manyServicesOnAzure(): Promise<Result> {
   await world.close();
   return {
     work: `Azure: ${SERVICES} three-port Services at once`,
-    upstream: '450 reads and 100 shared writes, counted from its source',
+    upstream: '922 calls, measured by bench:peer with operations that end at once',
     target: 'at most 90 and 6',
     measured: `${reads} reads, polls included, and ${shared} shared writes`,
     met: reads <= 90 && shared <= 6,
