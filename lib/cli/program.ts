@@ -109,6 +109,7 @@ function program(terminal: Terminal, action: Action): Command {
     .addHelpText('after', "\nWith --stage, it also starts each of the stage's functions once, and needs no cluster.")
     .action(action(doctor));
   withReceiverFlags(command('manifests', 'Print what goes inside the cluster: RBAC and the admission webhook'))
+    .option('--watch', 'also grant the right to watch, which serve uses')
     .addOption(new Option('--audit <part>', "print a part of the audit webhook's set-up instead").choices(AUDIT_PARTS))
     .addHelpText('after', '\nA webhook needs the token in $OUTRIGGER_WEBHOOK_TOKEN.')
     .action(action(manifests));

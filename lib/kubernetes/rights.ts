@@ -6,25 +6,13 @@ import type { PolicyRule } from '../model/ports.js';
 
 const LEASES = { group: 'coordination.k8s.io', resource: 'leases' };
 
-interface Configuration {
-  settings: ClusterSettings;
-  cloud?: Cloud;
-}
-
-/** What `manifests` grants. Only `serve` watches, and it says itself if it may not. */
-export function rightsFor(controllers: readonly ControllerDefinition[], configuration: Configuration): PolicyRule[] {
-  const watched = controllers.flatMap(({ watches }) => watches.map(({ kind }) => kind));
-  return merged([
-    ...rightsToReconcile(controllers, configuration),
-    ...watched.map(({ group, resource }) => ({ group, resource, verbs: ['watch'] })),
-  ]);
-}
-
-/** All that these controllers ask of the API server. `doctor` checks it. */
-export function rightsToReconcile(
+/** All that these controllers ask of the API server. `manifests` grants it, and `doctor` checks it. Only `serve` watches. */
+export function rightsFor(
   controllers: readonly ControllerDefinition[],
-  { settings, cloud }: Configuration,
+  { settings, cloud }: { settings: ClusterSettings; cloud?: Cloud },
+  { mayWatch = false } = {},
 ): PolicyRule[] {
+  const watched = mayWatch ? controllers.flatMap(({ watches }) => watches.map(({ kind }) => kind)) : [];
   const leases = controllers.map(({ lease, name }) => (lease === 'own' ? ownLease(name) : settings.lease));
   const usesLoadBalancers = controllers.some(({ needs }) => needs.includes('loadBalancers'));
   return merged([
@@ -39,6 +27,7 @@ export function rightsToReconcile(
       { ...LEASES, namespace, verbs: ['create'] },
     ]),
     ...((usesLoadBalancers && cloud?.loadBalancers?.rights) || []),
+    ...watched.map(({ group, resource }) => ({ group, resource, verbs: ['watch'] })),
   ]);
 }
 

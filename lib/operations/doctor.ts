@@ -2,7 +2,7 @@ import type { Engine } from '../engine/context.js';
 import { pausedStatus } from '../engine/guard/decide.js';
 import { StateStore } from '../engine/state/store.js';
 import { PinCheck } from '../engine/guard/pins.js';
-import { rightsToReconcile } from '../kubernetes/rights.js';
+import { rightsFor } from '../kubernetes/rights.js';
 import { versionFinding } from '../kubernetes/versions.js';
 import { MINUTE } from '../model/clock.js';
 import type { Cluster } from '../model/cluster.js';
@@ -133,7 +133,7 @@ function expiry(at: number | undefined, now: number): Finding {
 
 async function rights({ kubernetes, settings, cloud }: Cluster, enabled: ControllerDefinition[]): Promise<Finding> {
   const check = 'Kubernetes rights';
-  const needed = rightsToReconcile(enabled, { settings, cloud }).flatMap((right) =>
+  const needed = rightsFor(enabled, { settings, cloud }).flatMap((right) =>
     right.verbs.map((verb) => ({ right, verb })),
   );
   const allowed = await Promise.all(needed.map(({ right, verb }) => kubernetes.allows(right, verb)));

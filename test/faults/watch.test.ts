@@ -45,5 +45,5 @@ test('without the right to watch, it warns once with the fix', async () => {
 
   await wakes('nodes');
 
-  expect(warnings).toEqual([expect.stringMatching(/403 .* change to nodes waits .*"outrigger manifests"/)]);
+  expect(warnings).toEqual([expect.stringMatching(/403 .* change to nodes waits .*"outrigger manifests --watch"/)]);
 });

@@ -39,11 +39,13 @@ test('a watch wakes only for what matters, outlasts a cut and a silence, and alo
   expect([steady.warnings, brief.warnings]).toEqual([[], []]);
   brief.watcher.follow([]);
 
-  await world.useLeastRights();
+  await world.useLeastRights('--watch');
+  // With the kubeconfig, `status` would first apply the manifests without --watch.
+  const home = ['--cluster-name', world.clusterName, '--state-dir', world.stateDir];
   const flags = [...world.clusterFlags, '--state-dir', world.stateDir, '--sweep-interval', '24h'];
   const serve = closing(startOutrigger(['serve', ...flags]));
   await serve.prints(/Started/);
-  const isSwept = async () => (await world.cli(['status', ...flags.slice(0, -2), '-o', 'json'])).json.lastFullRead;
+  const isSwept = async () => (await world.cli(['status', ...home, '-o', 'json'])).json.lastFullRead;
   await until(isSwept);
   await kubectl.createService('invalid', { annotations: { 'loadbalancer.openstack.org/keep-floatingip': 'maybe' } });
   await until(() => serve.output.stderr.includes('Service default/invalid: failed'));

@@ -64,7 +64,7 @@ export abstract class World<OfRig extends Rig = Rig> {
   }
 
   /** Where there is RBAC, leaves the kubeconfig with exactly what `outrigger manifests` gives this configuration. */
-  async useLeastRights() {
+  async useLeastRights(...flags: string[]) {
     if (!this.rig.grant) return;
     const { code, stdout, json } = await this.cli([
       'manifests',
@@ -73,6 +73,7 @@ export abstract class World<OfRig extends Rig = Rig> {
       this.clusterName,
       '-o',
       'json',
+      ...flags,
     ]);
     // A broken configuration is for the command under test to report.
     if (code !== 0 || stdout === this.granted) return;

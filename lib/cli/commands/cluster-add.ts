@@ -62,7 +62,7 @@ export async function clusterAdd(invocation: Add): Promise<ExitCode> {
       kubernetes = await install(
         client,
         kubernetes,
-        { rights: rightsFor(controllers, cluster), controllers, receiver },
+        { rights: rightsFor(controllers, cluster, { mayWatch: !home.functions }), controllers, receiver },
         { clock: terminal.clock, report: console.report },
       );
     }

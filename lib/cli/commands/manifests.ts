@@ -24,7 +24,7 @@ import type { Configured } from '../../model/selection.js';
 export const AUDIT_PARTS = ['policy', 'kubeconfig', 'flags'] as const;
 const HOW_TO_GET_A_WEBHOOK = 'Set OUTRIGGER_WEBHOOK_TOKEN, and give --webhook-url or --stage.';
 
-type ManifestFlags = ReceiverFlags & { audit?: (typeof AUDIT_PARTS)[number] };
+type ManifestFlags = ReceiverFlags & { audit?: (typeof AUDIT_PARTS)[number]; watch?: boolean };
 
 export async function manifests(invocation: Invocation<ManifestFlags>): Promise<ExitCode> {
   const { flags, console } = invocation;
@@ -41,7 +41,7 @@ export async function manifests(invocation: Invocation<ManifestFlags>): Promise<
   } else {
     const cluster = await withCloud(invocation);
     const controllers = controllersOf(cluster);
-    const rbac = rbacManifests(rightsFor(controllers, cluster));
+    const rbac = rbacManifests(rightsFor(controllers, cluster, { mayWatch: flags.watch }));
     const receiver = await checkedReceiver(invocation);
     if (!receiver)
       console.report({ type: 'info', message: `The optional admission webhook is left out. ${HOW_TO_GET_A_WEBHOOK}` });

@@ -25,7 +25,8 @@ export async function register(run: Run, { cluster: listed, row, source }: Candi
     const { cluster, files, env } = await connectCluster(source, ports);
     await checkLogin(cluster, undefined, ports).finally(() => disconnect(cluster));
     const controllers = controllersOf(cluster);
-    const installation = { rights: rightsFor(controllers, cluster), controllers, keepsRights: true };
+    const rights = rightsFor(controllers, cluster, { mayWatch: !home.functions });
+    const installation = { rights, controllers, keepsRights: true };
     const kubernetes = await asAdmin(run, access, (admin) => install(admin, access, installation, ports));
     const credentials = { kubernetes, configFile: source.configFile, overrides: source.overrides, files, env };
     await addCluster(

@@ -130,7 +130,7 @@ class KindWatch {
     this.#engine.report({
       type: 'warning',
       cluster: this.#cluster,
-      message: `${messageOf(error)}. Without a webhook, a change to ${this.#kind.resource} waits for the next sweep. Apply the output of "outrigger manifests" again, or give --no-watch.`,
+      message: `${messageOf(error)}. Without a webhook, a change to ${this.#kind.resource} waits for the next sweep. Apply the output of "outrigger manifests --watch", or give --no-watch.`,
     });
   }
 }

@@ -40,7 +40,7 @@ export const outrigger: Contender = {
   agent: () => /^outrigger\//,
   handlesNodes: true,
   async start({ world, webhook }) {
-    await world.useLeastRights();
+    await world.useLeastRights('--watch');
     const listen = ['--listen', `127.0.0.1:${webhook.port}`];
     const tls = ['--tls-cert', world.writeFile('crt', webhook.cert), '--tls-key', world.writeFile('key', webhook.key)];
     // The benchmark's dead Nodes are seconds old, where a cluster's would be past the grace period.
