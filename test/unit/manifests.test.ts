@@ -52,3 +52,16 @@ test("a webhook is printed only with the cluster's own token", async () => {
   for (const [token, flags, cause] of refusals)
     expect(await print(token, ...flags)).toMatchObject({ code: 2, json: { error: expect.stringMatching(cause) } });
 });
+
+test('the right to watch comes only with --watch, or with an installation that `serve` will use', async () => {
+  const world = await sandboxWorld();
+  const watched = ({ rules }) => rules.flatMap(({ resources, verbs }) => (verbs.includes('watch') ? resources : []));
+  const printed = async (...flags: string[]) =>
+    watched((await world.cli(['manifests', '-o', 'json', ...flags])).json.items[1]);
+  expect([await printed(), await printed('--watch')]).toEqual([[], ['nodes', 'services']]);
+
+  const admin = ['--admin-kubeconfig', world.kubeconfig, ...world.cloudFlags];
+  await world.cli(['cluster', 'add', 'a', ...admin, '--state-dir', world.stateDir]);
+  const role = await world.kubectl.call('GET', '/apis/rbac.authorization.k8s.io/v1/clusterroles/outrigger');
+  expect(watched(role)).toEqual(['nodes', 'services']);
+});
