@@ -18,10 +18,6 @@ test('a watch wakes only for what matters, outlasts a cut and a silence, and alo
   expect(await steady.wakes('services')).toEqual(['services']);
   await kubectl.deleteService('web');
 
-  const since = { resourceVersion: '1', lastsMs: MINUTE, signal: new AbortController().signal };
-  const expired = await steady.kubernetes.watch(NODES, since);
-  await expect(expired[Symbol.asyncIterator]().next()).rejects.toMatchObject({ failure: { status: 410 } });
-
   // No Node is left to be told of when it is back.
   steady.path.isOpen = false;
   steady.path.cut();
@@ -29,6 +25,18 @@ test('a watch wakes only for what matters, outlasts a cut and a silence, and alo
   steady.path.isOpen = true;
   await steady.wakes('nodes');
   steady.watcher.follow([]);
+
+  // A restarted API server has forgotten the earlier events. It answers 429 until its cache is filled.
+  await rig.kubernetes.suspend();
+  await rig.kubernetes.resume();
+  const since = { resourceVersion: '1', lastsMs: MINUTE, signal: new AbortController().signal };
+  const firstEvent = async () => (await steady.kubernetes.watch(NODES, since))[Symbol.asyncIterator]().next();
+  await until(() =>
+    firstEvent().then(
+      () => false,
+      ({ failure }) => failure?.status === 410,
+    ),
+  );
 
   await kubectl.createNode('b');
   const brief = await startWatching(rig.kubernetes, SECOND);

@@ -18,7 +18,10 @@ async function startPath(url: string) {
     if (!path.isOpen) return void near.destroy();
     const pair = [near, net.connect(Number(new URL(url).port), '127.0.0.1')];
     pairs.add(pair);
-    for (const [index, socket] of pair.entries()) socket.on('error', () => undefined).pipe(pair[1 - index]!);
+    for (const [index, socket] of pair.entries()) {
+      const other = pair[1 - index]!;
+      socket.on('error', () => other.destroy()).pipe(other);
+    }
   });
   function cut() {
     for (const socket of [...pairs].flat()) socket.destroy();
