@@ -8,6 +8,7 @@ import { deniedStatus } from '../guard/denials.js';
 import { emptyResult, type ReconcileResult } from './result.js';
 import { type ReconcileOptions, runReconcile } from './run.js';
 import { asWatchdog, watchdogOf } from './watchdog.js';
+import { within } from './within.js';
 
 const TIME_TO_UNLOCK_MS = 2 * SECOND;
 const WHY_IDLE: Partial<Record<ClusterStatus['state'], string>> = {
@@ -21,19 +22,13 @@ export async function attemptReconcile(
   name: string,
   options: ReconcileOptions,
 ): Promise<ReconcileResult | undefined> {
-  let timer: NodeJS.Timeout | undefined;
-  // A reconcile left behind here can start no write, as the guard sees the same deadline.
-  const overdue = new Promise<never>((_, reject) => {
-    const error = new Error('The reconcile ran out of time. The cloud or the API server answers too slowly.');
-    timer = setTimeout(reject, options.deadline - engine.clock.now() - TIME_TO_UNLOCK_MS, error);
-  });
+  const leftMs = options.deadline - engine.clock.now() - TIME_TO_UNLOCK_MS;
   try {
     const work = engine.cluster(name).then((cluster) => cluster && reconcileWorkQueue(engine, cluster, options));
-    return await Promise.race([work, overdue]);
+    // A reconcile left behind here can start no write, as the guard sees the same deadline.
+    return await within(leftMs, 'The reconcile ran out of time. The cloud or the API server answers too slowly.', work);
   } catch (error) {
     return failedResult(error);
-  } finally {
-    clearTimeout(timer);
   }
 }
 

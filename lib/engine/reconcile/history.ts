@@ -9,6 +9,7 @@ import type { Store } from '../../model/ports.js';
 import { abridged } from '../../model/text.js';
 import { dayOf, expiryOf, type HistoryPage, historyPages, HistoryStore } from '../state/history.js';
 import { type Handover, StateStore } from '../state/store.js';
+import { within } from './within.js';
 
 /** How long a reconcile that has done its work waits for the state store to take the history. */
 const PATIENCE_MS = 2 * SECOND;
@@ -62,18 +63,12 @@ export class HistoryRecorder {
 
   /** Saves the rest. With `handover`, it also deletes what is too old, at no cost while nothing is. */
   async close(handover?: Pick<Handover, 'oldestHistoryDay'>): Promise<void> {
-    let timer: NodeJS.Timeout | undefined;
-    const overdue = new Promise<never>((_, reject) => {
-      timer = setTimeout(reject, PATIENCE_MS, new Error('the state store answers too slowly'));
-    });
     try {
-      await Promise.race([this.#finish(handover), overdue]);
+      await within(PATIENCE_MS, 'the state store answers too slowly', this.#finish(handover));
     } catch (error) {
       const isLost = this.#entries.length + this.#unsaved.length > 0;
       const what = isLost ? 'Some writes may be missing from the history' : 'Old history is not deleted yet';
       this.#report({ type: 'warning', cluster: this.#cluster.name, message: `${what}: ${messageOf(error)}` });
-    } finally {
-      clearTimeout(timer);
     }
   }
 
