@@ -2,15 +2,18 @@ import { setTimeout } from 'node:timers/promises';
 import type { Tenant } from '../../support/openstack/tenant.js';
 import type { OpenStackServer } from '../../support/servers.js';
 import { atOnce } from './cluster.js';
+import { bootSome, serversNamed } from './servers.js';
 
 const PREFIX = 'gone';
-/** More at once overruns the timeouts between Nova's parts. */
-const BOOTS_AT_ONCE = 10;
 const REUSED_FOR_MS = 6 * 60 * 60_000;
 
 /** The IDs of `count` servers that were booted and then deleted. Every controller gets the same ones. */
-export async function ensureDeletedServers(tenant: Tenant, { ids }: OpenStackServer, count: number): Promise<string[]> {
-  const named = async (query = '') => (await tenant.nova('GET', `/servers?name=^${PREFIX}-${query}`)).servers;
+export async function ensureDeletedServers(
+  tenant: Tenant,
+  openStack: OpenStackServer,
+  count: number,
+): Promise<string[]> {
+  const named = (query = '') => serversNamed(tenant, PREFIX, query);
   const all = () => named(`&changes-since=${new Date(Date.now() - REUSED_FOR_MS).toISOString()}`);
   async function deleteAll() {
     await atOnce(await named(), ({ id }) => tenant.nova('DELETE', `/servers/${id}`));
@@ -20,15 +23,7 @@ export async function ensureDeletedServers(tenant: Tenant, { ids }: OpenStackSer
   await deleteAll();
   for (let have = (await all()).length; have < count; have = (await all()).length) {
     console.error(`Booting servers to delete: ${have} of ${count}`);
-    const server = {
-      name: `${PREFIX}-${have}`,
-      imageRef: ids.image,
-      flavorRef: ids.flavor,
-      networks: [{ uuid: ids.network }],
-      min_count: Math.min(BOOTS_AT_ONCE, count - have),
-    };
-    await tenant.nova('POST', '/servers', { server });
-    while ((await named('&status=BUILD')).length > 0) await setTimeout(1000);
+    await bootSome(tenant, openStack, PREFIX, { have, count });
     await deleteAll();
   }
   return (await all()).slice(0, count).map(({ id }) => id);

@@ -12,20 +12,34 @@ export interface Server {
   address: string;
 }
 
+export async function serversNamed(tenant: Tenant, prefix: string, query = '') {
+  return (await tenant.nova('GET', `/servers?name=^${prefix}-${query}`)).servers;
+}
+
+/** Boots the next batch toward `count`, and waits until it is built. */
+export async function bootSome(
+  tenant: Tenant,
+  { ids }: OpenStackServer,
+  prefix: string,
+  { have, count }: { have: number; count: number },
+) {
+  const server = {
+    name: `${prefix}-${have}`,
+    imageRef: ids.image,
+    flavorRef: ids.flavor,
+    networks: [{ uuid: ids.network }],
+    min_count: Math.min(BOOTS_AT_ONCE, count - have),
+  };
+  await tenant.nova('POST', '/servers', { server });
+  while ((await serversNamed(tenant, prefix, '&status=BUILD')).length > 0) await setTimeout(1000);
+}
+
 /** Boots what is missing of `count` servers. They outlast the run, and every controller gets the same ones. */
-export async function ensureServers(tenant: Tenant, { ids }: OpenStackServer, count: number): Promise<Server[]> {
-  const named = async (query = '') => (await tenant.nova('GET', `/servers?name=^${PREFIX}-${query}`)).servers;
+export async function ensureServers(tenant: Tenant, openStack: OpenStackServer, count: number): Promise<Server[]> {
+  const named = () => serversNamed(tenant, PREFIX);
   for (let have = (await named()).length; have < count; have = (await named()).length) {
     console.error(`Booting servers: ${have} of ${count}`);
-    const server = {
-      name: `${PREFIX}-${have}`,
-      imageRef: ids.image,
-      flavorRef: ids.flavor,
-      networks: [{ uuid: ids.network }],
-      min_count: Math.min(BOOTS_AT_ONCE, count - have),
-    };
-    await tenant.nova('POST', '/servers', { server });
-    while ((await named('&status=BUILD')).length > 0) await setTimeout(1000);
+    await bootSome(tenant, openStack, PREFIX, { have, count });
   }
   const { servers } = await tenant.nova('GET', `/servers/detail?name=^${PREFIX}-&status=ACTIVE&limit=${count}`);
   if (servers.length < count) throw new Error(`Only ${servers.length} of ${count} servers are ACTIVE: use a new lab`);
