@@ -117,3 +117,14 @@ test('--all is refused beside one cluster, and `pause --all` in an empty registr
   expect(await run('pause')).toMatchObject({ code: 2, stderr: expect.stringContaining('No cluster is registered') });
   expect(await run('status')).toMatchObject({ code: 0, json: { clusters: [] } });
 });
+
+test('a long run says how far it has got, also where there is no terminal, and a quick one says nothing', async () => {
+  const { world } = await simulateCloud('openstack');
+  await world.cli(['cluster', 'add', 'a', ...world.clusterFlags, '--state-dir', world.stateDir]);
+  const doctor = async () => (await world.cli(['doctor', '--all', '--state-dir', world.stateDir])).stderr;
+  expect(await doctor()).toBe('');
+
+  const effect = { before: () => world.clock.sleep(11 * SECOND) };
+  world.rig.kubernetes.faults.add({ match: () => true, times: 1, effect });
+  expect(await doctor()).toBe('1 of 1 clusters done\n');
+});
