@@ -183,3 +183,39 @@ test("a Service's rule from before upstream 1.28 stays at a takeover, and goes w
 
   expect(world.access(address)).toEqual(['Allow Tcp 80 192.0.2.0/24']);
 });
+
+test("each Service on a shared address has its own sorted rule, as upstream writes it, but those at the Nodes' share one", async () => {
+  const world = await worldWithNode();
+  const [low, high] = ['one', 'two'].map((name): string => world.userPublicIp(name).properties.ipAddress).toSorted();
+  const direct = { 'azure-disable-load-balancer-floating-ip': 'true' };
+  const services = [
+    ['host', { 'azure-load-balancer-ipv4': high! }, { port: 80 }],
+    ['other', { 'azure-load-balancer-ipv4': low! }, { port: 80 }],
+    ['guest', { 'azure-load-balancer-ipv4': high! }, { port: 443 }],
+    ['direct', direct, { port: 80, nodePort: 31001 }],
+    ['direct-too', direct, { port: 80, nodePort: 31002 }],
+  ] as const;
+  for (const [name, annotations, port] of services) {
+    await world.createService(name, annotations, {
+      ports: [port],
+      loadBalancerSourceRanges: ['9.0.0.0/24', '10.9.0.0/24'],
+    });
+    await world.settle();
+  }
+  const destinationsByPorts = () =>
+    Object.fromEntries(
+      world.securityRules.map(({ properties }) => [
+        properties.destinationPortRanges.join(),
+        properties.destinationAddressPrefix ?? properties.destinationAddressPrefixes,
+      ]),
+    );
+
+  expect(destinationsByPorts()).toEqual({ 80: [low, high], 443: high, '31001,31002': world.node.ip });
+  for (const { properties } of world.securityRules)
+    expect(properties.sourceAddressPrefixes).toEqual(['10.9.0.0/24', '9.0.0.0/24']);
+
+  for (const name of ['host', 'direct']) await world.kubectl.deleteService(name);
+  await world.settle();
+
+  expect(destinationsByPorts()).toEqual({ 80: low, 443: high, 31002: world.node.ip });
+});

@@ -15,7 +15,7 @@ import { markIn } from './names.js';
 import { managedAddresses } from './public-ips.js';
 import { mergeRanges } from './ranges.js';
 import { usersOf } from './rules.js';
-import { type Access, keepsClientsOut, type Port, SecurityRules } from './security-rules.js';
+import { type Access, type Grant, keepsClientsOut, type Port, SecurityRules } from './security-rules.js';
 import { invalid, type ServicePlan } from './service-plan.js';
 
 /** One owned entry lists the addresses that the Service has in the security group, so that none is forgotten. */
@@ -200,7 +200,7 @@ function wantedAccess(desired: Desired, family: IpFamily, isNode = false, denies
   ];
   const ports = portsOf(desired, family, isNode);
   const grants = sourceSets.flatMap((sources) =>
-    sources.length > 0 ? ports.map((port) => ({ ...port, sources })) : [],
+    sources.length > 0 ? ports.map((port) => ({ ...port, sources, bundle: desired.names.mark })) : [],
   );
   // A Node's other ports belong to the kubelet, the other Nodes and other Services.
   return { grants, deniesOthers: denies && !isNode, denied: denies && isNode ? ports : [] };
@@ -234,13 +234,15 @@ function sharedAccess(plan: ServicePlan, rules: SecurityRules, address: string, 
     !other.isAccessValid || ((other.deniesOthers || other.keepsDenial) && !isGuardedByPort(other));
   // Health probes go to the same node ports, and Azure's own rule for them comes after ours.
   const probed = own.denied.filter(({ protocol }) => same(protocol, PROTOCOLS.TCP));
+  const grants: Grant[] = [
+    ...own.grants,
+    ...probed.map((port) => ({ ...port, sources: [PROBES] })),
+    ...current.grants.filter(isTheirs),
+    ...theirs.flatMap((access) => access.grants.filter((grant) => has(ownPorts, grant))),
+  ];
   return {
-    grants: [
-      ...own.grants,
-      ...probed.map((port) => ({ ...port, sources: [PROBES] })),
-      ...current.grants.filter(isTheirs),
-      ...theirs.flatMap(({ grants }) => grants.filter((grant) => has(ownPorts, grant))),
-    ],
+    // Upstream gives each Service its own rule. Each would list every Node, and a group takes only 4,000 addresses.
+    grants: isNode ? grants.map((grant) => ({ ...grant, bundle: undefined })) : grants,
     denied: [...own.denied, ...current.denied.filter(isTheirs)],
     deniesOthers:
       [own, ...theirs].some(({ deniesOthers }) => deniesOthers) ||

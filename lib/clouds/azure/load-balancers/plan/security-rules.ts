@@ -19,6 +19,8 @@ export interface Port {
 
 export interface Grant extends Port {
   sources: string[];
+  /** Grants share a rule only if they have the same one, besides the same protocol and sources. */
+  bundle?: string;
 }
 
 /** Who may reach one address. */
@@ -53,6 +55,10 @@ function ruleName(verb: string, family: string, protocol: string, sources: strin
   return `${MANAGED_PREFIX}_${verb}_${family}_${createHash('md5').update(key).digest('hex')}`;
 }
 
+function ruleKeyOf({ bundle, protocol, sources }: Grant): string {
+  return [bundle, protocol, ...sources.toSorted()].join();
+}
+
 /** A security group seen by destination. Services share rules, so each owns addresses in them and never a rule. */
 export class SecurityRules {
   readonly diff: DiffLine[] = [];
@@ -83,7 +89,12 @@ export class SecurityRules {
       rules
         .filter(({ properties }) => same(properties.access, access))
         .flatMap((rule) =>
-          portsIn(rule).map((port) => ({ protocol: rule.properties.protocol, port, sources: sourcesIn(rule) })),
+          portsIn(rule).map((port) => ({
+            protocol: rule.properties.protocol,
+            port,
+            sources: sourcesIn(rule),
+            bundle: rule.name,
+          })),
         );
     const denials = entriesThat('Deny');
     return {
@@ -111,10 +122,11 @@ export class SecurityRules {
     this.diff.push(...linesFor('-', before, after), ...linesFor('+', after, before));
     for (const entry of this.#entries) if (entry.destinations?.delete(address)) entry.isEdited = true;
     const family = familyOf(address);
-    const entries = { Allow: access.grants, Deny: access.denied.map((port) => ({ ...port, sources: ['*'] })) };
-    for (const [verb, all] of Object.entries(entries))
-      for (const grants of groupBy(all, ({ protocol, sources }) => [protocol, ...sources.toSorted()].join()).values()) {
-        const [{ protocol, sources }] = grants;
+    const denials = access.denied.map(({ protocol, port }): Grant => ({ protocol, port, sources: ['*'] }));
+    for (const [verb, all] of Object.entries({ Allow: access.grants, Deny: denials }))
+      for (const grants of groupBy(all, ruleKeyOf).values()) {
+        const [{ protocol }] = grants;
+        const sources = grants[0].sources.toSorted();
         const ports = [...new Set(grants.map(({ port }) => port))].toSorted();
         const source = sources.length === 1 ? { sourceAddressPrefix: sources[0] } : { sourceAddressPrefixes: sources };
         this.#join(address, ruleName(verb.toLowerCase(), family, protocol, sources, ports), {
@@ -137,7 +149,8 @@ export class SecurityRules {
   result(): SecurityGroup {
     const securityRules = this.#entries.flatMap(({ rule, destinations, isEdited }) => {
       if (!isEdited || !destinations) return [rule];
-      const addresses = [...destinations.values()];
+      // Upstream would write the group again to sort them.
+      const addresses = [...destinations.values()].toSorted();
       const [one, several] = addresses.length === 1 ? [addresses[0], undefined] : [undefined, addresses];
       return addresses.length > 0
         ? [withProperties(rule, { destinationAddressPrefix: one, destinationAddressPrefixes: several })]
