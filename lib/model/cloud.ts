@@ -194,6 +194,8 @@ export interface ServiceReview {
 }
 
 export interface LoadBalancers<Observed = unknown, Operation = unknown> {
+  /** Where Services share what is read for them: how many of them a resync checks against one reading. */
+  resyncBatchSize?: number;
   /** False for a Service that the cloud leaves to another controller. It is then treated as wanting nothing. */
   serves(service: Service): boolean;
   /** Every annotation that it reads on this Service, so that a misspelt one can be pointed out. */

@@ -45,8 +45,11 @@ export interface ObjectState {
 export interface BatchSize {
   min: number;
   max: number;
-  /** One listing serves a whole batch of settled objects, so a resync always takes `max`. */
-  isListedInResync?: boolean;
+  /**
+   * Where one listing serves a whole batch of settled objects: how many a resync always takes. If more than `max` of
+   * them need a change, those are left to ordinary batches.
+   */
+  inResync?: number;
 }
 
 /** One job, such as Nodes or load balancers. A controller lives for one reconcile, and writes only in `apply`. */

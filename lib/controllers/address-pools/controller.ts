@@ -33,7 +33,7 @@ export class AddressPoolController implements Controller<ObservedPools, Operatio
   readonly component = 'address-pools-controller';
   readonly failureReason = POOL_FAILED;
   /** One listing serves them all, and Nodes that are planned together do not choose the same address. */
-  readonly batchSize = { min: 200, max: 1000, isListedInResync: true };
+  readonly batchSize = { min: 200, max: 1000, inResync: 1000 };
   readonly plan: (observed: ObservedPools) => Plan<Operation> = planPools;
   readonly #reader: Reader;
   readonly #owners: Owners;

@@ -12,7 +12,7 @@ import { reservationOf, reservationsAmong } from './reservation.js';
 export class NodeIpamController implements Controller<ObservedIpam, never> {
   readonly component = 'cidrAllocator';
   readonly failureReason = 'CIDRAssignmentFailed';
-  readonly batchSize = { min: 100, max: 500, isListedInResync: true };
+  readonly batchSize = { min: 100, max: 500, inResync: 500 };
   readonly plan: (observed: ObservedIpam) => Plan<never> = planPodCidrs;
   readonly #reader: Reader;
   readonly #layout: Layout;

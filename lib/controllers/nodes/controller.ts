@@ -31,7 +31,7 @@ type Options = Pick<ObservedNodes, 'without' | 'graceMs' | 'withOutOfService'>;
 export class NodeController implements Controller<ObservedNodes, never> {
   readonly component = 'cloud-node-controller';
   readonly failureReason = SYNC_FAILED;
-  readonly batchSize = { min: 16, max: 1000, isListedInResync: true };
+  readonly batchSize = { min: 16, max: 1000, inResync: 1000 };
   readonly #reader: Reader;
   readonly #options: Options;
 

@@ -28,7 +28,7 @@ interface Observed {
 export class RouteController implements Controller<Observed> {
   readonly component = 'route_controller';
   readonly failureReason = 'FailedToCreateRoute';
-  readonly batchSize = { min: 100, max: 1000, isListedInResync: true };
+  readonly batchSize = { min: 100, max: 1000, inResync: 1000 };
   readonly #reader: Reader;
   readonly #cloud: Routes;
   readonly #owners: Owners;

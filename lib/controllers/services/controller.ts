@@ -7,6 +7,7 @@ import type {
   ServiceOutcome,
 } from '../../model/cloud.js';
 import {
+  type BatchSize,
   capabilityOf,
   type Controller,
   type ObjectState,
@@ -48,7 +49,7 @@ interface Observed {
 export class ServiceController implements Controller<Observed> {
   readonly component = 'service-controller';
   readonly failureReason = 'SyncLoadBalancerFailed';
-  readonly batchSize = { min: 4, max: 50 };
+  readonly batchSize: BatchSize;
   readonly #reader: Reader;
   readonly #cloud: LoadBalancers;
   readonly #owners: Owners;
@@ -64,6 +65,7 @@ export class ServiceController implements Controller<Observed> {
     this.#reader = reader;
     this.#cloud = capabilityOf(reader, 'loadBalancers');
     this.#owners = owners;
+    this.batchSize = { min: 4, max: 50, inResync: this.#cloud.resyncBatchSize };
   }
 
   async list(notesOf: (ref: ObjectRef) => Notes): Promise<{ objects: WatchedObject[]; save: StateWrite[] }> {

@@ -18,7 +18,7 @@ import { type ObservedTagging, planTagging, type TagOperation, TAGS_KEY } from '
 export class TaggingController implements Controller<ObservedTagging, TagOperation> {
   readonly component = 'tagging-controller';
   readonly failureReason = 'FailedToTagInstance';
-  readonly batchSize = { min: 16, max: 200, isListedInResync: true };
+  readonly batchSize = { min: 16, max: 200, inResync: 200 };
   readonly plan: (observed: ObservedTagging) => Plan<TagOperation> = planTagging;
   readonly #reader: Reader;
   readonly #cloud: InstanceTags;

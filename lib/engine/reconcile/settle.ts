@@ -7,6 +7,7 @@ import { EventRecorder, concise, MAX_RECORDED_EVENTS } from './events.js';
 import { type Applied, applyChanges, type Result } from './apply.js';
 import { mismatchStatus, outOfTime } from '../guard/decide.js';
 import type { ControllerRun } from '../controller-run.js';
+import { postponedIfOversized } from './oversized.js';
 import { ReadLag } from './read-lag.js';
 import { NotSaved } from '../state/records.js';
 
@@ -121,7 +122,7 @@ async function settleTogether(
       open = plan.outcomes.map(({ owner }) => owner).filter((ref) => !unnoted.some(({ owner }) => owner === ref));
       continue;
     }
-    const applied = await applyChanges(plan, run);
+    const applied = postponedIfOversized(plan, run) ?? (await applyChanges(plan, run));
     made.push(...applied.made);
     await limit.map(applied.made, (change) => recorder.made(change));
     const outcomes = withNotesOf(applied, plan.outcomes);

@@ -27,11 +27,11 @@ export function estimateAt(
 }
 
 export function batchSizeFor(
-  { min, max, isListedInResync }: BatchSize,
+  { min, max, inResync }: BatchSize,
   priority: Priority,
   estimate: BatchEstimate | undefined,
 ): number {
-  if (priority === 'resync' && isListedInResync) return max;
+  if (priority === 'resync' && inResync) return inResync;
   const size = estimate?.size ?? min * FIRST_FACTOR[priority];
   return Math.min(Math.max(size, min), max);
 }

@@ -50,6 +50,7 @@ async function buildAndResync(clouds: Partial<typeof CLOUDS>, few: number): Prom
   for (const [cloud, make] of Object.entries(clouds)) {
     let reconcile: ReturnType<typeof stage.start> | undefined;
     const runs: Usage[] = [];
+    const resyncs: Usage[] = [];
     // The first run warms the process up, which would otherwise flatter the ratio.
     for (const [index, count] of [few, few, 10 * few].entries()) {
       const world = await make(clock, count);
@@ -61,10 +62,12 @@ async function buildAndResync(clouds: Partial<typeof CLOUDS>, few: number): Prom
       insist(built.writes > count && read.writes === 0, 'the first sweep builds, and the second writes nothing');
       note(`${cloud}, ${count} Services: ${seconds(built.cpuMs)} of CPU to build, ${seconds(read.cpuMs)} to read`);
       runs.push({ ...read, cpuMs: built.cpuMs + read.cpuMs });
+      resyncs.push(read);
       await world.close();
     }
     await reconcile?.close();
     results.push(growth(`Services, ${few} to ${10 * few} (${cloud}, build and resync)`, runs[1]!, runs[2]!));
+    results.push(growth(`Services, ${few} to ${10 * few} (${cloud}, resync alone)`, resyncs[1]!, resyncs[2]!));
   }
   await stage.close();
   return results;

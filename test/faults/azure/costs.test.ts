@@ -29,3 +29,25 @@ test('50 Services created together take one write of each shared resource, and a
   expect(settled.writes).toEqual([]);
   expect(reads(settled).length).toBeLessThanOrEqual(30);
 });
+
+test('a resync checks every Service against one reading, and repairs at most 50 with one write', async () => {
+  const world = await worldWithNode();
+  const names = Array.from({ length: 60 }, (_, index) => `web-${index}`);
+  for (const name of names) await world.createService(name);
+  await world.settle();
+  const built = world.snapshot;
+
+  const { requests, writes } = await world.settle();
+
+  expect(writes).toEqual([]);
+  // The search for orphans, which takes it from a list, comes on top.
+  expect(requests.filter(({ path }) => path.includes('/loadBalancers/kube?'))).toHaveLength(1);
+
+  world.azure.edit(world.id('networkSecurityGroups/nsg'), ({ properties }) => (properties.securityRules = []));
+  const { json } = await world.settle();
+
+  const repaired: number[] = json.changes.map(({ owners }) => owners.length);
+  expect(Math.max(...repaired)).toBeLessThanOrEqual(50);
+  expect(repaired.reduce((sum, count) => sum + count)).toBe(60);
+  expect(world.snapshot).toEqual(built);
+});

@@ -19,6 +19,7 @@ import type { Config } from '../config.js';
 import { memo } from '../memo.js';
 import { desiredOf } from './plan/desired.js';
 import { planLoadBalancers } from './plan/index.js';
+import { LIMITS } from './plan/limits.js';
 import { planPruning } from './plan/pruning.js';
 import { readRelated, rightsToReadRelated } from './related.js';
 import { type Leases, SHARED_LOCK_RIGHT, SharedLock } from './shared-lock.js';
@@ -27,6 +28,8 @@ import { type Leases, SHARED_LOCK_RIGHT, SharedLock } from './shared-lock.js';
 const MS_PER_READ = 60;
 
 export class AzureLoadBalancers implements LoadBalancers<Facts, Write> {
+  /** As many as a load balancer has frontends. Each batch reads all of it, and every public IP. */
+  readonly resyncBatchSize = LIMITS.frontends;
   readonly rights: PolicyRule[];
   readonly pruning: BackendPruning<Facts, Write>;
   readonly #arm: ArmClient;

@@ -5,7 +5,7 @@ import type { Balancer, PlanContext } from './context.js';
 import { isClusterPool } from './names.js';
 import { refused } from './service-plan.js';
 
-const LIMITS = { frontends: 600, rules: 1500, rulesPerNic: 300 };
+export const LIMITS = { frontends: 600, rules: 1500, rulesPerNic: 300 };
 
 /** Throws if `next` has grown past what Azure allows. */
 export function checkLimits(context: PlanContext, home: Balancer, next: LoadBalancer): void {
