@@ -34,6 +34,7 @@ import { abridged } from '../model/text.js';
 import { PRODUCT } from '../model/version.js';
 import { evictionRefusal } from './eviction.js';
 import { expiryOf } from './expiry.js';
+import { unrenewedMsOf } from './lease-age.js';
 import type { Manifest } from './manifests.js';
 import { leadsTo, probe } from './probe.js';
 import type { Status } from './status.js';
@@ -226,8 +227,9 @@ export class KubernetesClient implements KubernetesApi {
     }
   }
 
-  getLease({ namespace, name }: LeaseName): Promise<Lease | undefined> {
-    return unlessNotFound(this.#call('GET', leasesPath(namespace) + path`/${name}`));
+  async getLease({ namespace, name }: LeaseName): Promise<Lease | undefined> {
+    const reply = await unlessNotFound(this.#exchange<Lease>('GET', leasesPath(namespace) + path`/${name}`));
+    return reply && { ...reply.body, unrenewedMs: unrenewedMsOf(reply.body, reply.headers.date) };
   }
 
   putLease({ namespace, name }: LeaseName, spec: LeaseSpec, current: Lease | undefined): Promise<Lease> {
@@ -300,10 +302,18 @@ export class KubernetesClient implements KubernetesApi {
     this.#http.close();
   }
 
-  async #call<Body>(method: HttpRequest['method'], apiPath: string, call: Call = {}): Promise<Body> {
+  async #call<Body>(method: HttpRequest['method'], apiPath: string, call?: Call): Promise<Body> {
+    return (await this.#exchange<Body>(method, apiPath, call)).body;
+  }
+
+  async #exchange<Body>(
+    method: HttpRequest['method'],
+    apiPath: string,
+    call: Call = {},
+  ): Promise<HttpReply & { body: Body }> {
     const request = await this.#request(method, apiPath, call);
     const reply = await this.#sendPatiently(request, call);
-    if (reply.status < 300 && reply.body !== undefined) return reply.body as Body;
+    if (reply.status < 300 && reply.body !== undefined) return { ...reply, body: reply.body as Body };
     throw errorOf(request, reply);
   }
 

@@ -83,6 +83,8 @@ export interface LeaseSpec {
 export interface Lease {
   metadata: Metadata;
   spec?: LeaseSpec;
+  /** Not on the wire: for how long it had gone unrenewed when it was read, if the API server's own clock shows that. */
+  unrenewedMs?: number;
 }
 
 export interface KubernetesObject {

@@ -55,7 +55,8 @@ class Outgoing extends EventEmitter {
 
     const run = (): Reply => {
       const reply = execute(server, request);
-      return { ...reply, body: typeof reply.body === 'string' ? reply.body : JSON.stringify(reply.body) };
+      const answer = typeof reply.body === 'string' ? reply.body : JSON.stringify(reply.body);
+      return { ...reply, headers: { ...server.replyHeaders?.(), ...reply.headers }, body: answer };
     };
     if (!simulation.running) return this.respond(run());
     const action = server.pathOf?.(request);

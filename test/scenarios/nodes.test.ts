@@ -128,3 +128,23 @@ test("on openstack, Nova's records of deleted servers remove their Nodes, and no
   );
   expect(await world.kubectl.nodeNames()).toEqual([live!.name]);
 });
+
+test("a dead Node goes at once if the API server has long had no renewal, and not if only the kubelet's clock says so", async () => {
+  const world = await openStackWorld();
+  const { kubectl } = world;
+  const [live, slow, ...dead] = await Promise.all('abcdefg'.split('').map((label) => world.bootServer(label)));
+  await kubectl.createNode(live!.name, { providerID: live!.providerID, initialized: true });
+  for (const { id, name, providerID } of [slow!, ...dead]) {
+    await world.destroyServer(id);
+    await kubectl.createNode(name, { providerID, ready: false, initialized: true });
+    await kubectl.renewLease('kube-node-lease', name, name, 1);
+  }
+  await world.clock.sleep(3000);
+  await kubectl.renewKubeletLease(slow!.name, -600_000);
+
+  const { json } = await world.run('plan', '--node-grace', '0s');
+
+  const deletions = json.changes.filter(({ action }) => action === 'delete');
+  expect(deletions.map(({ resource }) => resource.name).toSorted()).toEqual(dead.map(({ name }) => name).toSorted());
+  expect(json.blocked).toMatchObject([{ object: { name: slow!.name }, reason: 'ConfirmingInstanceGone' }]);
+});

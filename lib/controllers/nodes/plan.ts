@@ -12,7 +12,7 @@ import {
 } from '../../model/plan.js';
 import { absenceOf } from '../shared/absence.js';
 import { chooseAddresses } from './addresses.js';
-import { type LeaseReading, outlivedItsAbsence, watchKubelet } from '../shared/kubelet.js';
+import { controlPlaneSawItStop, type LeaseReading, outlivedItsAbsence, watchKubelet } from '../shared/kubelet.js';
 import { initialLabels, labelsBehindLegacy } from './labels.js';
 import { awaitRelease } from './release.js';
 import { judgeRemoval, OUT_OF_SIGHT } from './removal.js';
@@ -70,9 +70,12 @@ function planNode(each: ObservedNode, observed: ObservedNodes): NodePlan {
   // An error says nothing, so it must not make us forget what the kubelet has shown.
   if (!absence) return { ...planUpkeep(each, observed), notes: state === 'unknown' ? notes : undefined };
 
-  const kubelet = kubeletLease && watchKubelet(kubeletLease, notes, observed.apiServerBackAt);
-  const noted = { ...absence.notes, ...(kubelet?.notes ?? notes) };
   const terminated = state === 'terminated';
+  // A bare "not found" may be a machine out of our sight, so its kubelet gets our own watch too.
+  const isOnRecord = terminated || isDeleted(status.reading);
+  const wasWatched = isOnRecord && kubeletLease && controlPlaneSawItStop(node, kubeletLease);
+  const kubelet = kubeletLease && watchKubelet(kubeletLease, notes, observed.apiServerBackAt, wasWatched);
+  const noted = { ...absence.notes, ...(kubelet?.notes ?? notes) };
   if (!kubelet || isReady(node)) {
     const message = `Its kubelet runs, but ${observed.scope} shows no instance for it. It may be in another account or project, or its providerID may be wrong. It is never deleted for being not found; "outrigger cleanup --nodes" can do that.`;
     const seemsAlive = kubelet?.quietAt !== undefined && !kubelet.looksExpired;

@@ -1,5 +1,5 @@
 import { SECOND } from '../../model/clock.js';
-import type { Lease } from '../../model/objects.js';
+import type { Lease, Node } from '../../model/objects.js';
 import type { Notes } from '../../model/plan.js';
 
 const KUBELET_LEASE_MS = 40 * SECOND;
@@ -25,9 +25,15 @@ export interface KubeletWatch {
 
 /**
  * Silence counts from the end of one reading to the start of a later one, and not from before `apiServerBackAt`, since
- * no kubelet can renew in an outage. An old renewTime only shortens the watch; it proves nothing alone.
+ * no kubelet can renew in an outage. An old renewTime only shortens the watch; it proves nothing alone. `wasWatched`
+ * says that the control plane has done the watching.
  */
-export function watchKubelet(reading: LeaseReading, notes: Notes, apiServerBackAt = 0): KubeletWatch {
+export function watchKubelet(
+  reading: LeaseReading,
+  notes: Notes,
+  apiServerBackAt = 0,
+  wasWatched = false,
+): KubeletWatch {
   const { lease, startedAt, endedAt } = reading;
   const renewTime = lease?.spec?.renewTime;
   const unchanged = notes.renewTime === renewTime;
@@ -39,13 +45,23 @@ export function watchKubelet(reading: LeaseReading, notes: Notes, apiServerBackA
   const durationMs = leaseDurationMs(lease);
   const expiredBy = (time: number): boolean => Date.parse(renewTime) + durationMs < time;
   const watchMs = expiredBy(quietSince) && !seenRenewing ? Math.ceil(durationMs / RENEWALS_PER_LEASE) : durationMs;
-  const quietAt = Math.max(quietSince + watchMs, apiServerBackAt + durationMs);
+  const watchEnd = wasWatched && expiredBy(endedAt) && !seenRenewing ? 0 : quietSince + watchMs;
+  const quietAt = Math.max(watchEnd, apiServerBackAt + durationMs);
   return {
     quietAt: startedAt >= quietAt ? undefined : quietAt,
     seenRenewing,
     looksExpired: expiredBy(endedAt),
     notes: { renewTime, quietSince, seenRenewing },
   };
+}
+
+/**
+ * kube-controller-manager calls a Node Unknown only once it has watched the Lease stay unchanged, by its own clock. The
+ * API server's clock then shows that the kubelet has not come back since.
+ */
+export function controlPlaneSawItStop({ status }: Node, { lease }: LeaseReading): boolean {
+  const isUnknown = status?.conditions?.some(({ type, status: says }) => type === 'Ready' && says === 'Unknown');
+  return isUnknown === true && (lease?.unrenewedMs ?? 0) >= leaseDurationMs(lease);
 }
 
 export function leaseDurationMs(lease: Lease | undefined): number {

@@ -37,7 +37,7 @@ export async function startKubernetes({ clock }: { clock: Pick<Clock, 'now'> }):
     log,
     tls,
     gzipAboveBytes: 128 * 1024,
-    replyHeaders: () => ({ 'audit-id': randomUUID() }),
+    replyHeaders: () => ({ 'audit-id': randomUUID(), date: new Date(clock.now()).toUTCString() }),
     handle(request) {
       const token = /^Bearer (.*)$/.exec(request.headers.authorization ?? '')?.[1] ?? '';
       if (token !== adminToken && !api.tokens.has(token)) throw failure(401, 'Unauthorized', 'Unauthorized');

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { DNS_SUBDOMAIN, metadataSchema, microTime } from './metadata.js';
+import { DNS_SUBDOMAIN, metadataSchema, microTime, toSeconds } from './metadata.js';
 import type { Resource } from './resource.js';
 import { invalid } from './status.js';
 
@@ -25,6 +25,14 @@ export const leases: Resource<z.infer<typeof schema>> = {
   namePattern: DNS_SUBDOMAIN,
   createsOnUpdate: true,
   requiresVersion: true,
+  track({ metadata, spec }, old, now) {
+    const fieldsV1 = { 'f:spec': { 'f:renewTime': {} } };
+    const isRenewed = spec.renewTime !== old?.spec.renewTime;
+    const managedFields = isRenewed
+      ? [{ operation: 'Update', time: toSeconds(now), fieldsType: 'FieldsV1', fieldsV1 }]
+      : old?.metadata['managedFields'];
+    Object.assign(metadata, managedFields && { managedFields });
+  },
   *validate({ spec: { leaseDurationSeconds = 1, leaseTransitions = 0 } }) {
     if (leaseDurationSeconds <= 0)
       yield invalid('spec.leaseDurationSeconds', leaseDurationSeconds, 'must be greater than 0');

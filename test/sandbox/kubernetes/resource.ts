@@ -32,5 +32,7 @@ export interface Resource<T extends ApiObject = ApiObject> {
   selectableFields?: string[];
   /** Applies defaults and allocations in place. `old` is missing on create. */
   prepare?(object: T, old: T | undefined, others: () => T[]): void;
+  /** What the field manager notes in `managedFields`, for a kind whose readers care. */
+  track?(object: T, old: T | undefined, now: number): void;
   validate?(object: T, old: T | undefined, others: () => T[]): Iterable<Cause>;
 }

@@ -136,6 +136,7 @@ export class Store {
   private admit(resource: Resource, object: ApiObject, old: ApiObject | undefined): void {
     const others = () => [...this.table(resource.plural).values()].filter((other) => other !== old);
     resource.prepare?.(object, old, others);
+    resource.track?.(object, old, this.clock.now());
     const causes = [
       ...validateMetadata(object.metadata, old?.metadata, resource.namePattern),
       ...(resource.validate?.(object, old, others) ?? []),

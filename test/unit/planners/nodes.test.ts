@@ -1,7 +1,8 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { planNodes } from '../../../lib/controllers/nodes/plan.js';
 import { MINUTE, SECOND } from '../../../lib/model/clock.js';
 import type { Instance, InstanceReading } from '../../../lib/model/cloud.js';
+import { DELETED } from '../../../lib/model/deleted.js';
 import { type Node, SHUTDOWN_TAINT } from '../../../lib/model/objects.js';
 import type { Notes } from '../../../lib/model/plan.js';
 
@@ -15,11 +16,13 @@ const ADDRESS = { type: 'InternalIP', address: '10.0.0.1' } as const;
 /** What one pass sees. Times are in seconds after the first pass. */
 interface Pass {
   at: number;
-  cloudSays: InstanceReading['state'];
+  cloudSays: InstanceReading['state'] | 'deleted';
   /** How long the cloud took to answer. */
   readFor: number;
   /** Left out, the kubelet has no Lease. */
   renewedAt?: number;
+  /** When the API server took that renewal, by its own clock. Left out, it does not say. */
+  stampedAt?: number;
   apiServerBackAt?: number;
   scope: string;
   scopeIsPinned: boolean;
@@ -28,7 +31,8 @@ interface Pass {
   marksOutOfService: boolean;
   graceMs: number;
   createdAt: number;
-  ready: boolean;
+  /** `False` is a kubelet's own report, and `false` is the control plane's Unknown. */
+  ready: boolean | 'False';
   providerID?: string;
   taints: string[];
   node: { labels?: Record<string, string>; annotations?: Record<string, string>; addresses?: object[] };
@@ -65,7 +69,10 @@ function plan(always: Partial<Pass>, passes: Partial<Pass>[] = [{}]) {
     const node = {
       metadata: { ...metadata, ...marks },
       spec: { providerID: pass.providerID, taints: pass.taints.map((key) => ({ key, effect: 'NoSchedule' })) },
-      status: { addresses, conditions: [{ type: 'Ready', status: pass.ready ? 'True' : 'Unknown' }] },
+      status: {
+        addresses,
+        conditions: [{ type: 'Ready', status: { true: 'True', false: 'Unknown', False: 'False' }[`${pass.ready}`] }],
+      },
     } as Node;
     const instance = { providerId: PROVIDER_ID, addresses: [ADDRESS], ...pass.instance };
     const reading = {
@@ -73,6 +80,7 @@ function plan(always: Partial<Pass>, passes: Partial<Pass>[] = [{}]) {
       stopped: { state: 'stopped', instance },
       terminated: { state: 'terminated' },
       'not-found': { state: 'not-found' },
+      deleted: DELETED,
       foreign: { state: 'foreign', why: 'It is in another region' },
       unknown: { state: 'unknown', error: new Error('The cloud is down') },
     }[pass.cloudSays] as InstanceReading;
@@ -81,7 +89,11 @@ function plan(always: Partial<Pass>, passes: Partial<Pass>[] = [{}]) {
     const lease =
       pass.renewedAt === undefined
         ? undefined
-        : { metadata, spec: { renewTime: stamp(pass.renewedAt), leaseDurationSeconds: 40 } };
+        : {
+            metadata,
+            spec: { renewTime: stamp(pass.renewedAt), leaseDurationSeconds: 40 },
+            unrenewedMs: pass.stampedAt === undefined ? undefined : now - time(pass.stampedAt),
+          };
     const isAbsent = reading.state === 'terminated' || reading.state === 'not-found';
     const { scope, scopeIsPinned, isConfirmed, marksOutOfService, graceMs } = pass;
     const { changes, outcomes } = planNodes({
@@ -139,6 +151,34 @@ test.each<Row>([
 ])('a Node whose instance is terminated %s', (_, always, passes, steps) => {
   expect(plan({ ...always, cloudSays: 'terminated' }, passes).steps).toEqual(steps);
 });
+
+describe.each(['terminated', 'deleted'] as const)(
+  'a Node with an expired Lease, whose instance is %s,',
+  (cloudSays) => {
+    test.each<Row>([
+      ['is deleted at once if the control plane has seen its kubelet stop', {}, ONCE, DELETE],
+      ['is watched if the API server took a renewal 39 s ago', { stampedAt: -39 }, ONCE, confirming(13.334)],
+      [
+        'is watched if the API server does not say when it took one',
+        { stampedAt: undefined },
+        ONCE,
+        confirming(13.334),
+      ],
+      ['is watched if only its kubelet has said that it is not Ready', { ready: 'False' }, ONCE, confirming(13.334)],
+      ["is watched if the Lease has not expired by the kubelet's clock", { renewedAt: -5 }, ONCE, confirming(40)],
+      ['is watched after an outage', { apiServerBackAt: 0 }, at(0, 39), confirming(40)],
+      ['is watched if the cloud only fails to find it', {}, [{ cloudSays: 'not-found' }], confirming(13.334)],
+      [
+        'is watched once its kubelet has been seen to renew',
+        {},
+        [{ stampedAt: 0 }, { at: 100, renewedAt: -590, stampedAt: 10 }],
+        ['held KubeletStillAlive until 140'],
+      ],
+    ])('%s', (_, always, passes, steps) => {
+      expect(plan({ cloudSays, renewedAt: -600, stampedAt: -40, ...always }, passes).steps).toEqual(steps);
+    });
+  },
+);
 
 test.each<Row>([
   ['is deleted at a second reading 10 s later', {}, TWICE, DELETE],
