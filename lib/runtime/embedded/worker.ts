@@ -1,25 +1,41 @@
 import type { Engine } from '../../engine/context.js';
 import { reconcile } from '../../engine/reconcile/batch.js';
 import { SECOND } from '../../model/clock.js';
+import type { ReconcileRequest } from '../../model/work-queue.js';
 import type { MemoryQueue } from './memory-queue.js';
 import type { Replica } from './replica.js';
 
 const REDELIVER_MS = 5 * SECOND;
 
-/** Does for the in-memory queue what Lambda does for SQS. Batches overlap, so no cluster waits for another. */
+/**
+ * Does for the in-memory queue what Lambda does for SQS. Work queues run side by side, so no cluster waits for another.
+ * A request for one that is running here is served the moment that it ends, without trying its lock meanwhile.
+ */
 export function startWorker(engine: Engine, queue: MemoryQueue, replica?: Replica): { stop: () => Promise<void> } {
-  const running = new Set<Promise<unknown>>();
+  const running = new Map<string, { ended: Promise<unknown>; next?: ReconcileRequest }>();
   let timer: NodeJS.Timeout | undefined;
 
   function deliver(): void {
-    const due = queue.takeDue();
+    for (const request of queue.takeDue().toSorted((left, right) => right.at - left.at)) {
+      const key = `${request.lane} ${request.cluster}`;
+      const run = running.get(key);
+      if (!run) running.set(key, { ended: serve(request).finally(() => end(key)) });
+      else if (!run.next || run.next.at < request.at) run.next = request;
+    }
+    schedule();
+  }
+
+  async function serve(request: ReconcileRequest): Promise<void> {
     const processes = replica?.processes ?? engine.processes;
     // A replica reports an outage once, and not for each work queue.
-    const batch = (replica?.isReady === false ? Promise.resolve(due) : reconcile({ ...engine, processes }, due))
-      .then((failed) => queue.send(failed, REDELIVER_MS))
-      .finally(() => running.delete(batch));
-    running.add(batch);
-    schedule();
+    const failed = replica?.isReady === false ? [request] : await reconcile({ ...engine, processes }, [request]);
+    await queue.send(failed, REDELIVER_MS);
+  }
+
+  async function end(key: string): Promise<void> {
+    const next = running.get(key)?.next;
+    running.delete(key);
+    if (next) await queue.send([next]);
   }
 
   function schedule(): void {
@@ -34,7 +50,7 @@ export function startWorker(engine: Engine, queue: MemoryQueue, replica?: Replic
     async stop() {
       queue.onSend = undefined;
       clearTimeout(timer);
-      await Promise.all(running);
+      await Promise.all([...running.values()].map(({ ended }) => ended));
     },
   };
 }
