@@ -3,10 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { openStackIn } from '../../lab/openstack.js';
 import { type LabRig, startRig } from '../../lab/rig.js';
-import { claimPort } from '../../lab/run/ports.js';
-import { loopbackCertificate } from '../../sandbox/certificate.js';
 import { type CloudConf, OpenStackWorld } from '../../support/openstack/world.js';
-import { TOKEN } from '../../support/register.js';
 import { type Call, endOf, followCalls } from './calls.js';
 import type { Contender, Running } from './contenders.js';
 import type { Server } from './servers.js';
@@ -20,13 +17,9 @@ export function atOnce<Item>(items: Item[], work: (item: Item) => Promise<unknow
 
 /** Runs `work` on a new cluster, then removes the cluster and its load balancers. */
 export async function withCluster<Result>(lab: string, work: (cluster: Cluster) => Promise<Result>): Promise<Result> {
-  const webhook = { port: await claimPort(), ...(await loopbackCertificate()) };
-  const name = `bench${randomBytes(3).toString('hex')}`;
-  // Upstream's API server audits too, so that both carry that cost.
-  const audit = { url: `https://127.0.0.1:${webhook.port}`, cluster: name, token: TOKEN, ca: webhook.cert };
-  const world = new OpenStackWorld(await startRig({ audit }), openStackIn(lab));
-  world.clusterName = name;
-  const cluster = new Cluster(lab, world, webhook);
+  const world = new OpenStackWorld(await startRig(), openStackIn(lab));
+  world.clusterName = `bench${randomBytes(3).toString('hex')}`;
+  const cluster = new Cluster(lab, world);
   try {
     return await work(cluster);
   } finally {
@@ -38,7 +31,6 @@ export async function withCluster<Result>(lab: string, work: (cluster: Cluster) 
 export class Cluster {
   readonly lab: string;
   readonly world: OpenStackWorld<LabRig>;
-  readonly webhook: { port: number; cert: string; key: string };
   /** Upstream's login: the world's own kubeconfig may be narrowed to Outrigger's rights. */
   readonly adminFlags: string[];
   /** What the controller that was started last has asked of OpenStack. */
@@ -46,10 +38,9 @@ export class Cluster {
   #running: Running | undefined;
   #handlesNodes = true;
 
-  constructor(lab: string, world: Cluster['world'], webhook: Cluster['webhook']) {
+  constructor(lab: string, world: Cluster['world']) {
     this.lab = lab;
     this.world = world;
-    this.webhook = webhook;
     this.adminFlags = ['--kubeconfig', world.writeKubeconfig('admin')];
   }
 

@@ -3,7 +3,6 @@ import { randomUUID } from 'node:crypto';
 import { Daemon } from '../../lab/run/daemon.js';
 import { runFolder } from '../../lab/run/folder.js';
 import { startOutrigger } from '../../support/processes.js';
-import { TOKEN } from '../../support/register.js';
 import type { Cluster } from './cluster.js';
 
 export interface Running {
@@ -39,14 +38,12 @@ export const outrigger: Contender = {
   name: 'Outrigger',
   agent: () => /^outrigger\//,
   handlesNodes: true,
-  async start({ world, webhook }) {
+  async start({ world }) {
     await world.useLeastRights('--watch');
-    const listen = ['--listen', `127.0.0.1:${webhook.port}`];
-    const tls = ['--tls-cert', world.writeFile('crt', webhook.cert), '--tls-key', world.writeFile('key', webhook.key)];
     // The benchmark's dead Nodes are seconds old, where a cluster's would be past the grace period.
-    const flags = [...world.clusterFlags, '--state-dir', world.stateDir, '--node-grace', '0s', ...listen, ...tls];
-    const serve = startOutrigger(['serve', ...flags], { OUTRIGGER_WEBHOOK_TOKEN: TOKEN });
-    await serve.prints(/Listening/);
+    const flags = [...world.clusterFlags, '--state-dir', world.stateDir, '--node-grace', '0s'];
+    const serve = startOutrigger(['serve', ...flags]);
+    await serve.prints(/Started/);
     return {
       async stop() {
         const { stderr } = await serve.stop('SIGTERM');
@@ -55,6 +52,15 @@ export const outrigger: Contender = {
     };
   },
   fullRead: ({ world }) => world.settle(),
+};
+
+/** It is no controller, and takes part only in building Services. */
+export const bareScript: Contender = {
+  name: 'A bare script',
+  agent: () => /^scenario$/,
+  handlesNodes: false,
+  ignoresEdits: true,
+  start: () => Promise.resolve({ stop: () => Promise.resolve() }),
 };
 
 /** Without a binary, it is the provider inside the lab's old kube-controller-manager. */
@@ -69,7 +75,10 @@ export function choosePeer(binary: string | undefined): Peer {
   }
   return {
     version: `openstack-cloud-controller-manager ${versionOf(binary)}`,
-    ...both((flags) => external(binary, flags), [...TUNED, `--concurrent-node-syncs=${WORKERS}`]),
+    ...both(
+      (flags) => external(binary, flags),
+      [...TUNED, `--concurrent-node-syncs=${WORKERS}`, '--node-monitor-period=1s'],
+    ),
   };
 }
 

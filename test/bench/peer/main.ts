@@ -15,10 +15,11 @@ import { awsTrials } from './compatibility/aws.js';
 import { azureTrials } from './compatibility/azure.js';
 import { check, type Ground, type Trial } from './compatibility/check.js';
 import { openStackTrials } from './compatibility/openstack.js';
-import { choosePeer, outrigger, versionOf } from './contenders.js';
+import { bareScript, choosePeer, type Contender, outrigger, versionOf } from './contenders.js';
 import { seconds, type Sizes } from './measure.js';
 import { initializeNodes, removeNodes } from './nodes.js';
 import { reaction } from './reaction.js';
+import { Results, type Sample } from './results.js';
 import { ensureServers } from './servers.js';
 import { FIRST_NODES, joinUnderServices, services } from './services.js';
 
@@ -29,13 +30,16 @@ const WORK = {
   remove: { run: removeNodes, servers: () => 1 },
   reaction: { run: reaction, servers: () => 1 },
 };
-const SIDES = ['defaults', 'tuned', 'outrigger'] as const;
+const SIDES = ['tuned', 'outrigger', 'defaults'] as const;
+/** Work that takes longer than this is run only once. */
+const REPEAT_UNDER_MS = 120_000;
 
 interface Flags extends Sizes {
   peer?: string;
   awsPeer?: string;
   azurePeer?: string;
   operationSeconds: number;
+  runs: number;
   compatibility?: true | string;
   rows: (keyof typeof WORK)[];
   sides: (typeof SIDES)[number][];
@@ -58,6 +62,7 @@ const command = new Command('npm run bench:peer --')
   .option('--compatibility [trial]', 'compare what both build instead, in the trials whose name has this text')
   .addOption(some('--rows <names...>', 'the work to measure', Object.keys(WORK)))
   .addOption(some('--sides <names...>', 'who does it', SIDES))
+  .option('--runs <count>', 'runs of each row that takes under two minutes', atLeast(1), 3)
   .option('--services <count>', 'Services made at once', atLeast(1), 10)
   .option('--build-seconds <seconds>', 'how long a load balancer takes to build', atLeast(0), 60)
   .option('--joining <count>', 'Nodes that join under those Services', atLeast(1), 100)
@@ -90,22 +95,27 @@ async function race(lab: string) {
   console.log(`${os.availableParallelism()} cores of ${os.cpus()[0]?.model}, Node ${process.version}.\n`);
   const servers = await bootServers(lab, Math.max(...flags.rows.map((name) => WORK[name].servers(flags))));
   const contenders = flags.sides.map((side) => ({ ...peer, outrigger })[side]);
-  const rows = new Map<string, Record<string, string>>();
+  const results = new Results();
+  /** Resolves to whether it is worth another run. The reaction's one run has many samples. */
+  async function takeTurn(name: keyof typeof WORK, contender: Contender) {
+    let isQuick = name !== 'reaction';
+    const record = (row: string, sample: Sample) => {
+      isQuick &&= (sample.ms ?? 0) < REPEAT_UNDER_MS;
+      results.add(row, contender.name, sample);
+    };
+    await withCluster(lab, (cluster) => WORK[name].run({ cluster, contender, sizes: flags, servers, record }));
+    return isQuick;
+  }
   try {
     for (const name of flags.rows) {
-      for (const contender of contenders) {
-        const record = (row: string, cell: string) => {
-          console.error(`${contender.name}: ${row}: ${cell}\n`);
-          rows.set(row, { ...rows.get(row), [contender.name]: cell });
-        };
-        await withCluster(lab, (cluster) => WORK[name].run({ cluster, contender, sizes: flags, servers, record }));
-      }
+      // They take turns, so that a change in the machine's speed meets them all.
+      const open = new Set(name === 'services' ? [...contenders, bareScript] : contenders);
+      for (let run = 0; run < flags.runs; run++)
+        for (const contender of open) if (!(await takeTurn(name, contender))) open.delete(contender);
     }
   } finally {
-    printTable(
-      ['Work', ...contenders.map(({ name }) => name)],
-      [...rows].map(([row, cells]) => [row, ...contenders.map(({ name }) => cells[name] ?? 'not run')]),
-    );
+    const names = [...contenders, bareScript].map(({ name }) => name);
+    printTable(['Work', ...names], results.table(names));
   }
 }
 

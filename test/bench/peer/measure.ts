@@ -2,6 +2,7 @@ import os from 'node:os';
 import { type Call, profile } from './calls.js';
 import type { Cluster } from './cluster.js';
 import type { Contender } from './contenders.js';
+import type { Sample } from './results.js';
 import type { Server } from './servers.js';
 
 export interface Sizes {
@@ -21,10 +22,10 @@ export interface Turn {
   sizes: Sizes;
   servers: Server[];
   /** Fills this contender's cell of a row. */
-  record: (row: string, cell: string) => void;
+  record: (row: string, sample: Sample) => void;
 }
 
-export const seconds = (ms: number) => `${(ms / 1000).toFixed(ms < 1000 ? 2 : 1)} s`;
+export const seconds = (ms: number) => `${(ms / 1000).toFixed(ms < 1000 ? 3 : 1)} s`;
 
 /** Times `work`, and prints where the controller's calls went. */
 export async function measure(cluster: Cluster, work: () => Promise<unknown>) {

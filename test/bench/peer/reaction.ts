@@ -1,14 +1,11 @@
-import { setTimeout } from 'node:timers/promises';
 import { isWrite } from './calls.js';
 import { measure, seconds, type Turn } from './measure.js';
+import type { Sample } from './results.js';
 
-/** The API server sends its audit events once a second, so the edits are spread over that second. */
-const AUDIT_PERIOD_MS = 1000;
-
-function summary(samples: number[]): string {
+function summary(samples: number[]): Sample {
   const sorted = samples.toSorted((left, right) => left - right);
-  const at = (share: number) => seconds(sorted[Math.ceil(share * sorted.length) - 1]!);
-  return `median ${at(0.5)}, 95th percentile ${at(0.95)}`;
+  const at = (share: number) => sorted[Math.ceil(share * sorted.length) - 1]!;
+  return { ms: at(0.5), details: `95th percentile ${seconds(at(0.95))}, of ${samples.length} edits` };
 }
 
 /** Edits the one Service of an idle cluster, and times from sending the edit to a call's arrival at OpenStack. */
@@ -21,11 +18,10 @@ export async function reaction({ cluster, contender, servers, sizes, record }: T
   await cluster.published();
   const [{ id }] = await cluster.loadBalancers();
   const [toCall, toWrite]: [number[], number[]] = [[], []];
-  const { load } = await measure(cluster, async () => {
+  await measure(cluster, async () => {
     for (let edit = 0; edit < sizes.events; edit++) {
       await cluster.world.idle(id);
       await cluster.quiet(2500);
-      await setTimeout((edit / sizes.events) * AUDIT_PERIOD_MS);
       const start = Date.now();
       await kubectl.annotateService('web', { 'loadbalancer.openstack.org/connection-limit': String(100 + edit) });
       await cluster.until('the edit is written', () => cluster.calls(start).some(isWrite));
@@ -34,5 +30,5 @@ export async function reaction({ cluster, contender, servers, sizes, record }: T
     }
   });
   record('An edit to the first cloud call', summary(toCall));
-  record('An edit to the first cloud write', `${summary(toWrite)} (${load})`);
+  record('An edit to the first cloud write', summary(toWrite));
 }

@@ -3,7 +3,9 @@ import path from 'node:path';
 import { groupBy } from '../../../lib/model/collections.js';
 import { type Call, isWrite } from './calls.js';
 import { atOnce } from './cluster.js';
-import { measure, seconds, type Turn } from './measure.js';
+import { bareScript } from './contenders.js';
+import { buildByBareScript } from './floor.js';
+import { measure, type Turn } from './measure.js';
 
 export const FIRST_NODES = 3;
 const PORTS = [80, 443, 8080].map((port) => ({ name: `p${port}`, port }));
@@ -27,8 +29,12 @@ async function createServices({ cluster, sizes }: Turn) {
 
 /** Two rows on the same load balancers: building them, and reading them. */
 export async function services(turn: Turn) {
+  const { cluster, contender, sizes, servers } = turn;
+  const ports = PORTS.map(({ port }) => port);
   await prepare(turn);
-  await build(turn);
+  if (contender === bareScript)
+    return build(turn, () => buildByBareScript(cluster, sizes.services, ports, servers.slice(0, FIRST_NODES)));
+  await build(turn, () => createServices(turn));
   await readAgain(turn);
 }
 
@@ -39,14 +45,13 @@ export async function joinUnderServices(turn: Turn) {
   await addNodes(turn);
 }
 
-async function build(turn: Turn) {
-  const { cluster, sizes, record } = turn;
+async function build({ cluster, sizes, record }: Turn, create: () => Promise<void>) {
   const delayFile = path.join(cluster.lab, 'lb-delay');
   fs.writeFileSync(delayFile, String(Math.max(0, sizes.buildSeconds - OWN_SECONDS) / SLOWED_STEPS));
-  const { ms, calls, load } = await measure(cluster, () => createServices(turn)).finally(() => fs.rmSync(delayFile));
+  const { ms, calls, load } = await measure(cluster, create).finally(() => fs.rmSync(delayFile));
   const active = (await cluster.loadBalancers()).filter((each) => each.provisioning_status === 'ACTIVE');
   if (active.length !== sizes.services) throw new Error(`Only ${active.length} published load balancers are ACTIVE`);
-  record(`${sizes.services} three-port Services at once`, `${seconds(ms)}; ${counts(calls)} (${load})`);
+  record(`${sizes.services} three-port Services at once`, { ms, details: `${counts(calls)}; ${load}` });
 }
 
 async function readAgain({ cluster, contender, record }: Turn) {
@@ -57,7 +62,7 @@ async function readAgain({ cluster, contender, record }: Turn) {
     await cluster.start(contender);
     return cluster.quiet(10_000);
   });
-  record('A full read of those', counts(calls));
+  record('A full read of those', { details: counts(calls) });
 }
 
 async function addNodes({ cluster, servers, sizes, record }: Turn) {
@@ -79,8 +84,8 @@ async function addNodes({ cluster, servers, sizes, record }: Turn) {
   });
   const updates = calls.filter((call) => isWrite(call) && call.kind.includes('/members'));
   const perPool = [...groupBy(updates, (call) => call.path.split('/members')[0]).values()].map(({ length }) => length);
-  record(
-    `${sizes.joining} Nodes join; Services: ${sizes.services}`,
-    `${updates.length} member updates, at most ${Math.max(...perPool)} per pool; the last after ${seconds(updates.at(-1)!.at - start)} (${load})`,
-  );
+  record(`${sizes.joining} Nodes join; Services: ${sizes.services}`, {
+    ms: updates.at(-1)!.at - start,
+    details: `${calls.filter(isWrite).length} writes, at most ${Math.max(...perPool)} per pool; ${load}`,
+  });
 }

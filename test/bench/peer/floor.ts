@@ -1,0 +1,37 @@
+import { setTimeout } from 'node:timers/promises';
+import type { Cluster } from './cluster.js';
+import type { Server } from './servers.js';
+
+const POLL_MS = 500;
+
+/**
+ * The least that any controller must do for new Services: send every create at once, and see them all ACTIVE. It reads
+ * nothing first, tags nothing, and tells Kubernetes nothing.
+ */
+export async function buildByBareScript({ world }: Cluster, count: number, ports: number[], servers: Server[]) {
+  const { tenant, openstack, clusterName } = world;
+  const { subnet, externalNetwork } = openstack.ids;
+  const listeners = ports.map((port) => ({
+    protocol: 'TCP',
+    protocol_port: port,
+    default_pool: {
+      protocol: 'TCP',
+      lb_algorithm: 'ROUND_ROBIN',
+      members: servers.map(({ address }) => ({ address, protocol_port: 30_000 + (port % 1000), subnet_id: subnet })),
+    },
+  }));
+  const pending = await Promise.all(
+    Array.from({ length: count }, async (_, index) => {
+      const wanted = { name: `${clusterName}-${index}`, vip_subnet_id: subnet, listeners };
+      const { loadbalancer } = await tenant.octavia('POST', '/loadbalancers', { loadbalancer: wanted });
+      const floatingip = { floating_network_id: externalNetwork, port_id: loadbalancer.vip_port_id };
+      await tenant.neutron('POST', '/floatingips', { floatingip });
+      return loadbalancer.id;
+    }),
+  );
+  // One at a time, since every question takes CPU from the builds.
+  for (const id of pending) {
+    const state = async () => (await tenant.octavia('GET', `/loadbalancers/${id}`)).loadbalancer.provisioning_status;
+    while ((await state()) === 'PENDING_CREATE') await setTimeout(POLL_MS);
+  }
+}
