@@ -1,5 +1,5 @@
 import type { Cluster } from '../model/cluster.js';
-import type { Controller, ObjectState, WatchedObject } from '../model/controller.js';
+import type { Controller, CrowdedResync, ObjectState, WatchedObject } from '../model/controller.js';
 import { type ControllerDefinition, idOf } from '../model/definition.js';
 import { type ObjectRef } from '../model/objects.js';
 import type { StateWrite } from '../model/plan.js';
@@ -75,8 +75,8 @@ export class ControllerRun {
     return objects.filter(({ ref }) => !this.context.view.isIgnored(ref));
   }
 
-  async discover(): Promise<void> {
-    await this.save(await this.controller.discover?.());
+  async discover(crowdedResync?: CrowdedResync): Promise<void> {
+    await this.save(await this.controller.discover?.(crowdedResync));
   }
 
   object(ref: ObjectRef): WatchedObject | undefined {

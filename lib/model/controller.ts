@@ -30,6 +30,12 @@ export function basisOf(object: WatchedObject | undefined): string | undefined {
   return object?.basis?.() ?? object?.fingerprint;
 }
 
+/**
+ * A resync in an account that is short of calls. Its reads are best spread over its slot. A `light` one also does
+ * without lists of the whole account, where it can.
+ */
+export type CrowdedResync = 'light' | 'listing';
+
 /** An object with what is remembered of it. */
 export interface ObjectState {
   ref: ObjectRef;
@@ -39,6 +45,8 @@ export interface ObjectState {
   lastFailure?: Condition;
   /** It is looked at because something changed, and not to find drift. */
   mayReadPartially?: boolean;
+  /** It is looked at for drift, in a crowded account. */
+  crowdedResync?: CrowdedResync;
 }
 
 /** How many objects are observed and planned together. The engine takes fewer while the cloud is slow. */
@@ -67,7 +75,7 @@ export interface Controller<Observed = unknown, Operation = unknown> {
   /** The object as last read or written, or undefined once it needs no more care. */
   object(ref: ObjectRef): WatchedObject | undefined;
   /** Looks in the cloud for resources that no object points to. It runs at the start of each resync. */
-  discover?(): Promise<StateWrite[]>;
+  discover?(crowdedResync?: CrowdedResync): Promise<StateWrite[]>;
   observe(states: ObjectState[]): Promise<Observed>;
   /** Pure. It gives one outcome per object. */
   plan(observed: Observed): Plan<Operation>;

@@ -48,6 +48,7 @@ export class Session {
   readonly #reads = pLimit(CONCURRENT_READS);
   readonly #role: Recent<Credentials>;
   readonly #account: Recent<string>;
+  #balancerReadGapMs = 0;
   #closed = false;
 
   constructor(config: Config, clock: Clock) {
@@ -115,6 +116,16 @@ export class Session {
     );
   }
 
+  /** While `work` runs, reads of the load balancing APIs are this far apart, so that they leave the burst to others. */
+  async spacingReads<Result>(gapMs: number, work: () => Promise<Result>): Promise<Result> {
+    this.#balancerReadGapMs = gapMs;
+    try {
+      return await work();
+    } finally {
+      this.#balancerReadGapMs = 0;
+    }
+  }
+
   /** Every page of a list. */
   async pages<A extends Action>(action: A, input: InputOf<A>): Promise<OutputOf<A>[]> {
     const [asked, given] = action.startsWith('elb') ? ['Marker', 'NextMarker'] : ['NextToken', 'NextToken'];
@@ -148,12 +159,13 @@ export class Session {
     permit?: Permit,
   ): Promise<OutputOf<A>> {
     // EC2 has a bucket per action; a load balancing API has one for all reads.
-    const bucket = kind === 'read' && action.startsWith('elb') ? apiOf(action) : action;
+    const isBalancerRead = kind === 'read' && action.startsWith('elb');
+    const bucket = isBalancerRead ? apiOf(action) : action;
     const pace = this.#paces.get(bucket) ?? new Pace();
     this.#paces.set(bucket, pace);
     const latest = this.#clock.now() + PATIENCE_MS[kind];
     for (;;) {
-      const booking = pace.book(this.#clock.now(), latest);
+      const booking = pace.book(this.#clock.now(), latest, isBalancerRead ? this.#balancerReadGapMs : 0);
       if (!booking) throw throttled(this.#clock.now());
       if (booking.at > this.#clock.now()) await this.#clock.sleep(booking.at - this.#clock.now());
       permit?.assertValid();

@@ -1,4 +1,4 @@
-import type { Controller, ObjectState, Owners, Reader, WatchedObject } from '../../model/controller.js';
+import type { Controller, CrowdedResync, ObjectState, Owners, Reader, WatchedObject } from '../../model/controller.js';
 import { digest } from '../../model/digest.js';
 import { messageOf } from '../../model/errors.js';
 import { isBraked } from '../../model/limits.js';
@@ -80,9 +80,10 @@ export class OrphanController implements Controller<Observed, Routed> {
     return this.#reader.cloud.loadBalancers?.rateLimitSpentMs() ?? 0;
   }
 
-  /** Finds what no owner is known to have. A search that fails makes no orphan. */
-  async discover(): Promise<StateWrite[]> {
+  /** Finds what no owner is known to have. A search that fails makes no orphan, and is made up for even in a light resync. */
+  async discover(crowdedResync?: CrowdedResync): Promise<StateWrite[]> {
     const reader = this.#reader;
+    if (crowdedResync === 'light' && (await lastDiscovery(reader))?.error === undefined) return [];
     try {
       if ((await reader.scope()).pin === 'other') return [];
       const { discovered, orphans } = await this.#read();

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { chunks } from '../../model/collections.js';
+import type { CrowdedResync } from '../../model/controller.js';
 import { RequestError } from '../../model/errors.js';
 import type { ObjectRef } from '../../model/objects.js';
 import { blockedBy, type Change, type Condition, type Notes, type Outcome, type Plan } from '../../model/plan.js';
@@ -19,19 +20,22 @@ const CONCURRENT_OBJECTS = 16;
 export interface SettleOptions {
   /** Set for the objects that are due, as opposed to the resync. */
   mayReadPartially?: boolean;
+  crowdedResync?: CrowdedResync;
 }
 
 /** Reads the cloud and plans. If that fails, every object fails and keeps its notes, and nothing is planned. */
 export async function observeAndPlan(
   run: ControllerRun,
   refs: ObjectRef[],
-  { mayReadPartially = false }: SettleOptions = {},
+  { mayReadPartially = false, crowdedResync }: SettleOptions = {},
 ): Promise<Plan> {
   const {
     controller,
     context: { pins, guard },
   } = run;
-  const states = await Promise.all(refs.map((ref) => run.stateOf(ref, mayReadPartially)));
+  const states = await Promise.all(
+    refs.map(async (ref) => ({ ...(await run.stateOf(ref, mayReadPartially)), crowdedResync })),
+  );
   const allBlocked = (condition: Condition): Plan => ({
     changes: [],
     outcomes: states.map(({ ref, notes }) => ({ owner: ref, notes, condition })),

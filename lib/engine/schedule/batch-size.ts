@@ -7,6 +7,8 @@ import type { BatchEstimate, Priority } from '../state/store.js';
  * longer than the smallest would.
  */
 const EXTRA_MS: Record<Priority, number> = { urgent: 20 * SECOND, refresh: 1.5 * SECOND, resync: 1.5 * SECOND };
+/** In a crowded account, a resync is slow on purpose, and smaller batches would cost more calls. */
+const PACED_EXTRA_MS = 6 * SECOND;
 /**
  * A first batch is this many times the smallest. Nothing outranks urgent work, so that is only kept from overrunning
  * the lock. A resync seldom writes, and each of its batches lists the cloud again.
@@ -38,13 +40,13 @@ export function batchSizeFor(
 
 /** It takes time to be proportional to size. Concurrent calls make a larger batch cheaper than that, so it errs low. */
 export function estimateAfter(
-  { count, tookMs, at }: { count: number; tookMs: number; at: number },
+  { count, tookMs, at, isPaced }: { count: number; tookMs: number; at: number; isPaced?: boolean },
   { limits, priority, previous }: { limits: BatchSize; priority: Priority; previous: BatchEstimate | undefined },
 ): BatchEstimate {
   const { floorMs: before = 0 } = previous ?? {};
   // One batch that had little to do must not make all of the later ones seem too slow.
   const floorMs = count <= limits.min ? tookMs : Math.min(before, Math.round((3 * before + tookMs) / 4));
-  const allowedMs = floorMs + EXTRA_MS[priority];
+  const allowedMs = floorMs + (isPaced ? PACED_EXTRA_MS : EXTRA_MS[priority]);
   const fitting = (count * allowedMs) / Math.max(tookMs, 1);
   // A quick batch that was not full says nothing against the size. A slow one shrinks it, until the floor is measured anew.
   const size =

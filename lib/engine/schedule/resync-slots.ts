@@ -1,18 +1,27 @@
 import { MINUTE } from '../../model/clock.js';
 import { once } from '../../model/collections.js';
+import type { CrowdedResync } from '../../model/controller.js';
 import type { Store } from '../../model/ports.js';
 import type { ReconcileContext } from '../context.js';
 import type { ResyncSlot } from '../state/store.js';
 import { Outraced, Records } from '../state/records.js';
+import { periodOf } from './resync.js';
 
 /** Turns missed in an outage are booked again, or they would all be taken together. */
 const MISSED_AFTER_MS = 2 * MINUTE;
 /** A turn that is further off was booked by a clock that was ahead. */
 const LONGEST_QUEUE_MS = 120 * MINUTE;
+/** An account whose next free slot is further off than this is crowded. */
+const CROWDED_MS = MINUTE;
+/** However crowded the account is, one resync of a cluster in each such period is not light. */
+const LISTING_PERIOD_MS = 120 * MINUTE;
+
+type Booking = Pick<ResyncSlot, 'at' | 'nextCrowded'>;
 
 /**
  * Has the clusters of one cloud account take turns at resyncs, so that together they leave part of its rate limit
- * to changes. Each books as much time as its last resync used. It lives for one reconcile.
+ * to changes. Each books as much time as its last resync of the same kind used. In a crowded account, most resyncs
+ * are light: they read what the cluster is known to own, and do not search the account. It lives for one reconcile.
  */
 export class ResyncSlots {
   readonly #hasCome = once(() => this.#take());
@@ -44,6 +53,11 @@ export class ResyncSlots {
     return isAllowed;
   }
 
+  /** The kind of the resync under way, if it was booked in a crowded account. */
+  get crowded(): CrowdedResync | undefined {
+    return this.#isManual ? undefined : this.#turn.crowded;
+  }
+
   /** What to remember. The whole reconcile counts, since a resync skips what was just read as a change. */
   get turn(): ResyncSlot | undefined {
     const costMs = this.#turn.costMs + (this.#hasRead ? this.#spentMs() - this.#spentBeforeMs : 0);
@@ -52,34 +66,56 @@ export class ResyncSlots {
 
   async #take(): Promise<boolean> {
     const { pins, clock } = this.#context;
-    const { costMs, at: booked } = this.#turn;
+    const { costMs, at: booked, nextCrowded } = this.#turn;
     const scope = pins.pinnedScope;
+    let crowded: CrowdedResync | undefined;
     if (!this.#isManual && costMs > 0 && scope !== undefined) {
       const isStanding =
         booked !== undefined && booked > clock.now() - MISSED_AFTER_MS && booked < clock.now() + LONGEST_QUEUE_MS;
-      // Where too many book at once, the next reconcile tries again.
-      const at = isStanding ? booked : await this.#book(scope, costMs).catch(unlessOutraced);
-      if (at === undefined || at > clock.now()) {
-        this.#turn = { costMs, at };
+      const booking = isStanding ? { at: booked, nextCrowded } : await this.#book(scope).catch(unlessOutraced);
+      if (booking.at === undefined || booking.at > clock.now()) {
+        this.#turn = { ...this.#turn, at: booking.at, nextCrowded: booking.nextCrowded };
         return false;
       }
+      crowded = booking.nextCrowded;
     }
-    this.#turn = { costMs: 0 };
+    const isLight = crowded === 'light';
+    this.#turn = {
+      costMs: 0,
+      otherCostMs: this.#lastCostOf(!isLight),
+      crowded,
+      listedAt: isLight ? this.#turn.listedAt : clock.now(),
+    };
     return true;
   }
 
-  async #book(scope: string, costMs: number): Promise<number> {
+  async #book(scope: string): Promise<Booking> {
     const now = this.#context.clock.now();
     const bookings = new Records<{ freeAt: number }>(this.#store, `account/${scope}`, 'turns');
-    const booking = bookings.update(({ freeAt } = { freeAt: now }) => ({
-      freeAt: (freeAt > now && freeAt < now + LONGEST_QUEUE_MS ? freeAt : now) + costMs,
-    }));
-    const booked = await this.#context.unsaved.tolerate(booking);
-    return booked ? booked.freeAt - costMs : now;
+    let booking: Booking = {};
+    const update = bookings.update(({ freeAt } = { freeAt: now }) => {
+      const at = freeAt > now && freeAt < now + LONGEST_QUEUE_MS ? freeAt : now;
+      const kind = this.#isListingDue(at) ? 'listing' : 'light';
+      booking = at - now > CROWDED_MS ? { at, nextCrowded: kind } : { at };
+      return { freeAt: at + (this.#lastCostOf(booking.nextCrowded === 'light') ?? this.#turn.costMs) };
+    });
+    return (await this.#context.unsaved.tolerate(update)) ? booking : { at: now };
+  }
+
+  #isListingDue(at: number): boolean {
+    const { listedAt } = this.#turn;
+    const periodAt = (time: number): number => periodOf(time, this.#context.cluster.name, LISTING_PERIOD_MS);
+    return listedAt === undefined || periodAt(listedAt) !== periodAt(at);
+  }
+
+  #lastCostOf(light: boolean): number | undefined {
+    const { crowded, costMs, otherCostMs } = this.#turn;
+    return (crowded === 'light') === light ? costMs || undefined : otherCostMs;
   }
 }
 
-function unlessOutraced(error: unknown): undefined {
+/** Where too many book at once, the next reconcile tries again. */
+function unlessOutraced(error: unknown): Booking {
   if (!(error instanceof Outraced)) throw error;
-  return undefined;
+  return {};
 }

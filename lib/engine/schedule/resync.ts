@@ -14,11 +14,12 @@ export function pendingResync(
   if (last.finishedAt === undefined) return last;
   // A manual sweep resyncs once, however long that takes.
   if (freshSince > 0) return undefined;
-  return periodOf(now, cluster) > periodOf(last.startedAt, cluster) ? { startedAt: now } : undefined;
+  const periodAt = (time: number): number => periodOf(time, cluster.name, cluster.settings.fullReadIntervalMs);
+  return periodAt(now) > periodAt(last.startedAt) ? { startedAt: now } : undefined;
 }
 
 /** Each cluster's periods start at an offset of its own, which spreads a fleet's reads evenly. */
-function periodOf(time: number, { name, settings: { fullReadIntervalMs } }: Cluster): number {
-  const offset = Number.parseInt(digest(name).slice(0, 8), 16) % fullReadIntervalMs;
-  return Math.floor((time + offset) / fullReadIntervalMs);
+export function periodOf(time: number, cluster: string, lengthMs: number): number {
+  const offset = Number.parseInt(digest(cluster).slice(0, 8), 16) % lengthMs;
+  return Math.floor((time + offset) / lengthMs);
 }

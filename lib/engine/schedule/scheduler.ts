@@ -1,4 +1,4 @@
-import type { WatchedObject } from '../../model/controller.js';
+import type { CrowdedResync, WatchedObject } from '../../model/controller.js';
 import type { Change } from '../../model/plan.js';
 import type { ControllerRun } from '../controller-run.js';
 import { settle } from '../reconcile/settle.js';
@@ -105,18 +105,18 @@ export class Scheduler {
       pending.push({ member, resync });
     }
     for (const { member, resync } of pending.toSorted((left, right) => left.resync.startedAt - right.resync.startedAt))
-      await this.#options.isolated(member.run, () => this.#resync(member, resync, share));
+      await this.#options.isolated(member.run, () => this.#resync(member, resync, share, slots.crowded));
   }
 
   /** Goes by UID, and keeps its place in `resync`, so that the next reconcile can go on from there. */
-  async #resync(member: Member, resync: Resync, share: TimeShare): Promise<void> {
+  async #resync(member: Member, resync: Resync, share: TimeShare, crowded?: CrowdedResync): Promise<void> {
     const { run, backlog } = member;
     const mayGoOn = (): boolean =>
       this.#options.isRunning(run) && share.admits('resync', this.#context.guard.isOutOfTime);
     const discovers = run.controller.discover !== undefined && resync.after === undefined;
     if (discovers) {
       if (!mayGoOn()) return;
-      await run.discover();
+      await run.discover(crowded);
       resync.after = '';
     }
     if (discovers || member.isOutdated) await this.#list(member);
@@ -127,7 +127,7 @@ export class Scheduler {
       .toSorted((left, right) => (left.ref.uid < right.ref.uid ? -1 : 1));
     while (remaining.length > 0) {
       if (!mayGoOn()) return;
-      const served = await this.#serveBatch(member, 'resync', remaining);
+      const served = await this.#serveBatch(member, 'resync', remaining, crowded);
       resync.after = served.at(-1)?.ref.uid;
       remaining = remaining.slice(served.length);
     }
@@ -136,7 +136,12 @@ export class Scheduler {
   }
 
   /** Serves the first of `waiting`, and resolves to them. */
-  async #serveBatch(member: Member, priority: Priority, waiting: WatchedObject[]): Promise<WatchedObject[]> {
+  async #serveBatch(
+    member: Member,
+    priority: Priority,
+    waiting: WatchedObject[],
+    crowdedResync?: CrowdedResync,
+  ): Promise<WatchedObject[]> {
     const { clock, report, cluster } = this.#context;
     const { run, schedule, backlog } = member;
     const limits = run.controller.batchSize;
@@ -148,9 +153,9 @@ export class Scheduler {
     // This stands if the batch overruns the reconcile.
     estimates[priority] = { size: limits.min, floorMs: 0, at: startedAt };
     const refs = batch.map(({ ref }) => ref).filter((ref) => run.object(ref));
-    const made = await settle(run, refs, { mayReadPartially: priority !== 'resync' });
+    const made = await settle(run, refs, { mayReadPartially: priority !== 'resync', crowdedResync });
     const at = clock.now();
-    const measured = { count: refs.length, tookMs: at - startedAt, at };
+    const measured = { count: refs.length, tookMs: at - startedAt, at, isPaced: crowdedResync !== undefined };
     estimates[priority] = refs.length > 0 ? estimateAfter(measured, { limits, priority, previous }) : previous;
     backlog.noteServed(batch);
     this.made.push(...made);

@@ -1,5 +1,6 @@
 import type { Scope } from '../../model/cloud.js';
 import type { ClusterStatus } from '../../model/cluster.js';
+import type { CrowdedResync } from '../../model/controller.js';
 import type { WorkQueue } from '../../model/work-queue.js';
 import type { ObjectRef } from '../../model/objects.js';
 import type { Condition, Notes, Event } from '../../model/plan.js';
@@ -19,8 +20,16 @@ export interface Resync {
 export interface ResyncSlot {
   /** How much of the limit its latest resync has used. */
   costMs: number;
+  /** The kind of that resync, if the account was crowded. */
+  crowded?: CrowdedResync;
+  /** If that resync was light, the cost of the latest that was not, and the other way round. */
+  otherCostMs?: number;
+  /** When the latest resync that was not light began. */
+  listedAt?: number;
   /** When the next may begin, once that is booked. */
   at?: number;
+  /** The kind that is booked, if the account is crowded. */
+  nextCrowded?: CrowdedResync;
 }
 
 /** How many of a controller's objects are unsettled in the same way. */

@@ -13,11 +13,24 @@ const CLUSTERS = 200;
 const BALANCERS = 10;
 /** With the edited cluster's, the account's lists then have five pages, as 2,000 load balancers do in pages of 400. */
 const [EDITED_BALANCERS, PAGE_SIZE] = [3, 3];
-const PERIODS_WANTED = 10;
+const PERIODS_WANTED = 20;
+/** ELBv2 has one bucket for an account's reads in a region, refilled at this rate. Classic and EC2 have their own. */
+const READS_PER_SECOND = 10;
+const SLOWEST_EDIT_MS = 5 * SECOND;
+const MOST_TIMES_FLOOR = 1.3;
 const LONGEST_RUN_MS = 90 * MINUTE;
 /** Falls on a different second of each minute, so that changes meet every phase of the schedule. */
 const CHANGE_EVERY_MS = 97 * SECOND;
 const minutes = (ms: number) => `${(ms / MINUTE).toFixed(1)} min`;
+
+/** The fewest ELBv2 reads that show every part of every NLB once, if all clusters could share every call. */
+function fewestReads(): number {
+  const [balancers, targetGroups] = [CLUSTERS * BALANCERS, CLUSTERS * BALANCERS];
+  const pages = Math.ceil(balancers / 400) + Math.ceil(targetGroups / 400);
+  const tags = Math.ceil((balancers + targetGroups) / 20);
+  // DescribeListeners, DescribeLoadBalancerAttributes and DescribeTargetHealth each take a single ARN.
+  return pages + tags + 2 * balancers + targetGroups;
+}
 
 /**
  * Many clusters share one account's rate limits, in simulated time, while another is edited now and then. They are
@@ -25,7 +38,7 @@ const minutes = (ms: number) => `${(ms / MINUTE).toFixed(1)} min`;
  */
 export async function fleet(): Promise<Result[]> {
   const clock = new EventClock();
-  const aws = await startAws({ clock, pageSize: PAGE_SIZE });
+  const aws = await startAws({ clock, accountPageSize: PAGE_SIZE });
   const worlds = new Map<string, AwsWorld>();
   const names = range(CLUSTERS).map((index) => `cluster-${index}`);
   const finished = new Map(names.map((name) => [name, new Set<number>()]));
@@ -74,7 +87,9 @@ export async function fleet(): Promise<Result[]> {
     return !isWaiting && Object.values(fullReads).some((last) => pendingResync(last, cluster, clock.now(), 0));
   }
   const unread = () => [...finished.values()].filter(({ size }) => size === 0).length;
-  const periods = () => [...finished.values()].flatMap(([first, second]) => (first && second ? [second - first] : []));
+  // Until a cluster has made a light resync, its slots are sized for a listing. Its first rounds are not typical.
+  const periods = () =>
+    [...finished.values()].flatMap(([, , third, fourth]) => (third && fourth ? [fourth - third] : []));
 
   const delays: number[] = [];
   async function edit() {
@@ -102,17 +117,22 @@ export async function fleet(): Promise<Result[]> {
   const answered = calls.filter(({ path, status }) => path.startsWith('elbv2:Describe') && status === 200).length;
   const throttled = calls.filter(({ status }) => status >= 400).length;
   note(`${minutes(clock.now() - start)}: ${answered} ELBv2 reads, ${throttled} calls throttled`);
+  note(`The edits were written after ${delays.map((ms) => (ms / SECOND).toFixed(1)).join(', ')} s`);
   for (const warning of new Set(warnings)) note(warning);
   engine.disconnect();
   await Promise.all([aws.close(), ...[...new Set(worlds.values())].map((world) => world.close())]);
   const slowest = percentile(delays, 100);
-  const drift = periods().length > 0 ? minutes(median(periods())) : 'not reached';
+  const floorMs = (fewestReads() / READS_PER_SECOND) * SECOND;
+  const periodMs = periods().length > 0 ? median(periods()) : Infinity;
+  note(`The floor is ${fewestReads()} ELBv2 reads at ${READS_PER_SECOND} a second`);
+  const drift = `${minutes(periodMs)} between resyncs, which is ${(periodMs / floorMs).toFixed(2)} times the floor`;
   return [
     {
       work: `${CLUSTERS} clusters of ${BALANCERS} NLBs in one account, under ELB's rate limits (simulated time)`,
-      target: 'every resync finishes; changes go first',
-      measured: `${CLUSTERS - unread()} of ${CLUSTERS} finished; drift period ${drift}; an edit is written after ${seconds(median(delays))}, and the slowest of ${delays.length} after ${seconds(slowest)}`,
-      met: unread() === 0 && warnings.length === 0 && slowest < MINUTE,
+      target: `every resync finishes, within ${MOST_TIMES_FLOOR} times the floor of ${minutes(floorMs)}; changes go first`,
+      measured: `${CLUSTERS - unread()} of ${CLUSTERS} finished; ${drift}; an edit is written after ${seconds(median(delays))}, and the slowest of ${delays.length} after ${seconds(slowest)}`,
+      met:
+        unread() === 0 && warnings.length === 0 && slowest < SLOWEST_EDIT_MS && periodMs <= MOST_TIMES_FLOOR * floorMs,
     },
   ];
 }

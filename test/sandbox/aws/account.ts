@@ -21,6 +21,8 @@ export interface AwsOptions {
   releaseAfterMs?: number;
   /** Caps every page, so that a client that does not follow them misses something. */
   pageSize?: number;
+  /** Caps only the pages of ELBv2's lists of the whole account, as if it held many more load balancers. */
+  accountPageSize?: number;
   /** Enforces the token buckets. */
   throttles?: boolean;
   quotas?: Partial<Account['quotas']>;

@@ -93,6 +93,7 @@ export function elbActions(account: Account) {
       return { DNSName };
     },
     DescribeLoadBalancers({ LoadBalancerNames, Marker, PageSize = 400 }) {
+      checkBatch(LoadBalancerNames);
       const visible = account.visible(classic);
       const { items, next } = account.page(
         LoadBalancerNames?.map((name) => named(name, visible)) ?? [...visible.values()],

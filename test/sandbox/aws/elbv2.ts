@@ -66,6 +66,10 @@ export function elbv2Actions(account: Account) {
     const { items, next } = account.page(all, Marker, PageSize > 400 ? refuse('ValidationError') : PageSize);
     return { [key]: items, NextMarker: next };
   };
+  const chosenOrAll = (key: string, chosen: object[] | undefined, all: object[], { Marker, PageSize = 400 }) => {
+    const most = chosen || PageSize > 400 ? Infinity : (account.options.accountPageSize ?? Infinity);
+    return paged(key, chosen ?? all, { Marker, PageSize: Math.min(PageSize, most) });
+  };
 
   function checkListener(made) {
     const { Protocol, Certificates, SslPolicy, DefaultActions, LoadBalancerArn } = made;
@@ -126,15 +130,17 @@ export function elbv2Actions(account: Account) {
       return { LoadBalancers: [made] };
     },
     DescribeLoadBalancers(input) {
-      const all = [...account.visible(network).values()];
+      const visible = account.visible(network);
+      const all = [...visible.values()];
       for (const each of all)
         if (each.State!.Code === 'provisioning' && account.now > each.createdAt! + 3 * MINUTE)
           each.State = { Code: 'active' };
-      checkBatch(input.Names);
+      checkBatch(input.Names ?? input.LoadBalancerArns);
       const named = input.Names?.map(
         (name) => all.find((each) => each.LoadBalancerName === name) ?? refuse('LoadBalancerNotFound'),
       );
-      return paged('LoadBalancers', named ?? all, input);
+      const chosen = named ?? input.LoadBalancerArns?.map((arn) => balancer(arn, visible));
+      return chosenOrAll('LoadBalancers', chosen, all, input);
     },
     DeleteLoadBalancer({ LoadBalancerArn }) {
       const gone = network.get(LoadBalancerArn);
@@ -175,13 +181,16 @@ export function elbv2Actions(account: Account) {
     },
     DescribeTargetGroups(input) {
       const visible = account.visible(targetGroups);
-      const chosen = input.TargetGroupArns?.map((arn) => group(arn, visible)) ?? [...visible.values()];
       const byGroup = listenersByGroup();
-      return paged(
-        'TargetGroups',
-        chosen.map((each) => ({ ...each, LoadBalancerArns: usersOf(each.TargetGroupArn, byGroup) })),
-        input,
-      );
+      const described = (each) => ({ ...each, LoadBalancerArns: usersOf(each.TargetGroupArn, byGroup) });
+      const { TargetGroupArns, LoadBalancerArn } = input;
+      checkBatch(TargetGroupArns);
+      const all = [...visible.values()].map(described);
+      const user = LoadBalancerArn && balancer(LoadBalancerArn).LoadBalancerArn;
+      const chosen = user
+        ? all.filter(({ LoadBalancerArns }) => LoadBalancerArns.includes(user))
+        : TargetGroupArns?.map((arn) => described(group(arn, visible)));
+      return chosenOrAll('TargetGroups', chosen, all, input);
     },
     ModifyTargetGroup(input) {
       const changed = group(input.TargetGroupArn);

@@ -22,8 +22,8 @@ import { desiredOf, isServed } from './plan/desired.js';
 import { planLoadBalancers } from './plan/index.js';
 import { TargetPruning } from './pruning.js';
 
-/** An account's reads are refilled at 10 a second. Full reads take two thirds of that, at most. */
-const MS_PER_READ = 150;
+/** An account's reads are refilled at 10 a second. Resyncs take nine of those, at most. */
+const MS_PER_READ = 111;
 
 export class ElasticLoadBalancers implements LoadBalancers<Observed, Operation> {
   readonly serves: (service: Service) => boolean = isServed;
@@ -58,7 +58,12 @@ export class ElasticLoadBalancers implements LoadBalancers<Observed, Operation> 
   }
 
   observe(request: LoadBalancerRequest): Promise<Observed> {
-    return this.#observer.observe(request);
+    const gapMs = request.targets.some(({ crowdedResync }) => crowdedResync) ? MS_PER_READ : 0;
+    return this.#session.spacingReads(gapMs, async () => {
+      // A reading without the account's lists can show that all is well, and no more: no change rests on it.
+      const recorded = await this.#observer.observeRecorded(request);
+      return recorded && changesNothing(this.plan(request, recorded)) ? recorded : this.#observer.observe(request);
+    });
   }
 
   plan(request: LoadBalancerRequest, observed: Observed): LoadBalancerPlan<Operation> {
@@ -108,4 +113,8 @@ export class ElasticLoadBalancers implements LoadBalancers<Observed, Operation> 
       await Promise.all(halves.map((IpPermissions) => this.#revoke({ ...input, IpPermissions }, permit)));
     }
   }
+}
+
+function changesNothing({ changes, outcomes }: LoadBalancerPlan<Operation>): boolean {
+  return changes.length === 0 && outcomes.every(({ releasedKeys = [] }) => releasedKeys.length === 0);
 }

@@ -20,6 +20,7 @@ import { type Found, KINDS, partsOf, type SecurityGroup } from '../plan/resource
 import { Inventory, type Lists } from './inventory.js';
 import { Neighbours, type RuleHandovers } from './neighbours.js';
 import { readPartially } from './partial-read.js';
+import { isOnRecord, readRecorded } from './recorded.js';
 
 /** For this long, something that we created may read as missing. */
 const VISIBLE_WITHIN_MS = MINUTE;
@@ -67,11 +68,28 @@ export class Observer {
     this.#machines.forget();
   }
 
-  async observe({ targets, services, backends, clusterUid }: LoadBalancerRequest): Promise<Observed> {
+  observe(request: LoadBalancerRequest): Promise<Observed> {
+    return this.#observe(request, this.#inventory.lists(this.#network));
+  }
+
+  /** Without listing the account, so it knows nothing of other load balancers. Undefined where that will not do. */
+  async observeRecorded(request: LoadBalancerRequest): Promise<Observed | undefined> {
+    const { targets } = request;
+    if (
+      targets.length === 0 ||
+      !targets.every((target) => target.crowdedResync === 'light' && isOnRecord(target, this.#config))
+    )
+      return undefined;
+    const lists = await readRecorded(targets, this.#inventory, this.#network);
+    return lists && this.#observe(request, lists);
+  }
+
+  async #observe(request: LoadBalancerRequest, listing: Lists | Promise<Lists>): Promise<Observed> {
+    const { targets, services, backends, clusterUid } = request;
     const inventory = this.#inventory;
     const instances = instancesOf(backends);
     const [lists, layout, machines] = await Promise.all([
-      inventory.lists(this.#network),
+      listing,
       this.#network.layout(),
       this.#machines.get(instances.map(({ id }) => id).join(), () => this.#readMachines(instances)),
     ]);

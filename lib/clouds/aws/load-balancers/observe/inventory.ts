@@ -15,7 +15,8 @@ import {
 } from '../plan/resources.js';
 import { rulesOf } from '../plan/rules.js';
 
-const TAG_BATCH = 20;
+/** The most names or ARNs that one call may give. */
+export const DESCRIBE_BATCH = 20;
 
 /** Load balancers cannot be filtered by tag, so one list of each kind serves all Services. */
 export interface Lists {
@@ -34,12 +35,12 @@ export class Inventory {
   }
 
   /** The whole region's, but only the VPC's security groups. */
-  async lists({ inVpc }: Network): Promise<Lists> {
+  async lists(network: Network): Promise<Lists> {
     const [networkBalancers, classicBalancers, targetGroups, securityGroups] = await Promise.all([
       this.networkBalancers({ PageSize: 400 }),
       this.classicBalancers({ PageSize: 400 }),
       this.targetGroups({ PageSize: 400 }),
-      this.securityGroups({ Filters: [inVpc], MaxResults: 1000 }),
+      this.securityGroupsIn(network),
     ]);
     return { networkBalancers, classicBalancers, targetGroups, securityGroups };
   }
@@ -57,6 +58,10 @@ export class Inventory {
   async targetGroups(query: InputOf<'elbv2:DescribeTargetGroups'>): Promise<elbv2.TargetGroup[]> {
     const pages = await unlessNotFound(this.#session.pages('elbv2:DescribeTargetGroups', query));
     return pages?.flatMap(({ TargetGroups = [] }) => TargetGroups) ?? [];
+  }
+
+  securityGroupsIn({ inVpc }: Network): Promise<SecurityGroup[]> {
+    return this.securityGroups({ Filters: [inVpc], MaxResults: 1000 });
   }
 
   async securityGroups(query: InputOf<'ec2:DescribeSecurityGroups'>): Promise<SecurityGroup[]> {
@@ -82,7 +87,7 @@ export class Inventory {
       // One that is gone fails the whole call.
       return (await Promise.all(batch.map((id) => read([id])))).flat();
     };
-    return new Map((await Promise.all(chunks([...new Set(ids)], TAG_BATCH).map(read))).flat());
+    return new Map((await Promise.all(chunks([...new Set(ids)], DESCRIBE_BATCH).map(read))).flat());
   }
 
   async targets(TargetGroupArn: string): Promise<elbv2.TargetDescription[]> {
