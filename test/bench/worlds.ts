@@ -11,11 +11,12 @@ import { range } from './result.js';
 
 export const NLB = { type: 'nlb' };
 export const THREE_PORTS = { ports: [80, 443, 8080].map((port) => ({ name: `p${port}`, port })) };
+export const RAISED_QUOTAS = { network: Infinity, rules: Infinity, targets: Infinity };
 
 /** An account whose quotas have been raised, with managed NLB groups. */
 export async function awsWorld(clock: Clock, accountId?: string) {
   const rig = await startRig({ clock });
-  const aws = await rig.aws({ accountId, quotas: { network: Infinity, rules: Infinity, targets: Infinity } });
+  const aws = await rig.aws({ accountId, quotas: RAISED_QUOTAS });
   const world = await new AwsWorld(rig, aws).build();
   world.configure({ NLBSecurityGroupMode: 'Managed' });
   return world;

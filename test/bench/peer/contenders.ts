@@ -32,7 +32,7 @@ export interface Peer {
 /** As many as Outrigger has writes in flight. Its limit on Kubernetes calls is raised too, or that would bind. */
 const WORKERS = 16;
 export const TUNED_CLIENT = ['--kube-api-qps=500', '--kube-api-burst=1000'];
-const TUNED = [`--concurrent-service-syncs=${WORKERS}`, ...TUNED_CLIENT];
+export const TUNED = [`--concurrent-service-syncs=${WORKERS}`, ...TUNED_CLIENT];
 
 export const outrigger: Contender = {
   name: 'Outrigger',

@@ -8,8 +8,8 @@ import { runFolder } from '../../lab/run/folder.js';
 import { startLab } from '../../lab/run/lifecycle.js';
 import { ApiClient } from '../../support/api-client.js';
 import { Tenant } from '../../support/openstack/tenant.js';
+import { BALANCERS, countCallsForNode } from './aws/calls.js';
 import { countCalls, SERVICES } from './azure/calls.js';
-import { isIsolated, rerunIsolated } from './azure/namespace.js';
 import { withCluster } from './cluster.js';
 import { awsTrials } from './compatibility/aws.js';
 import { azureTrials } from './compatibility/azure.js';
@@ -17,6 +17,7 @@ import { check, type Ground, type Trial } from './compatibility/check.js';
 import { openStackTrials } from './compatibility/openstack.js';
 import { bareScript, choosePeer, type Contender, outrigger, versionOf } from './contenders.js';
 import { seconds, type Sizes } from './measure.js';
+import { isIsolated, rerunIsolated } from './namespace.js';
 import { initializeNodes, removeNodes } from './nodes.js';
 import { reaction } from './reaction.js';
 import { Results, type Sample } from './results.js';
@@ -57,7 +58,7 @@ const some = (flag: string, description: string, choices: readonly string[]) =>
 
 const command = new Command('npm run bench:peer --')
   .option('--peer <binary>', 'openstack-cloud-controller-manager', (file) => path.resolve(file))
-  .option('--aws-peer <binary>', 'aws-cloud-controller-manager, for --compatibility', (file) => path.resolve(file))
+  .option('--aws-peer <binary>', 'aws-cloud-controller-manager, on the simulator', (file) => path.resolve(file))
   .option('--azure-peer <binary>', "Azure's cloud-controller-manager, on the simulator", (file) => path.resolve(file))
   .option('--compatibility [trial]', 'compare what both build instead, in the trials whose name has this text')
   .addOption(some('--rows <names...>', 'the work to measure', Object.keys(WORK)))
@@ -74,11 +75,10 @@ const command = new Command('npm run bench:peer --')
 const flags = command.opts<Flags>();
 if (flags.compatibility && !flags.peer && !flags.awsPeer && !flags.azurePeer)
   command.error('--compatibility needs --peer, --aws-peer or --azure-peer.');
-if (flags.azurePeer && (flags.peer || flags.awsPeer))
-  command.error('--azure-peer runs in a network of its own. Give the other binaries in another run.');
-if (flags.awsPeer && !flags.compatibility)
-  command.error('--aws-peer needs --compatibility: moto is no ground for a race.');
-if (flags.azurePeer && !isIsolated()) process.exit(rerunIsolated());
+const isolatedPeer = flags.awsPeer ?? flags.azurePeer;
+if ([flags.peer, flags.awsPeer, flags.azurePeer].filter(Boolean).length > 1)
+  command.error('--aws-peer and --azure-peer each run in a network of their own. Give one binary in each run.');
+if (isolatedPeer && !isIsolated()) process.exit(rerunIsolated());
 const peer = choosePeer(flags.peer);
 
 function printTable(head: string[], rows: string[][]) {
@@ -158,15 +158,26 @@ async function onAzure(binary: string) {
   printTable(['Side', 'Calls', 'Of them writes', 'Of them polls of an operation', 'Throttled besides', 'Time'], rows);
 }
 
-const stopLab = await startLab({ withOpenStack: !(flags.awsPeer ?? flags.azurePeer) || Boolean(flags.peer) });
+async function onAws(binary: string) {
+  const upstream = `aws-cloud-controller-manager ${versionOf(binary)}`;
+  if (flags.compatibility) return compare(upstream, awsTrials(binary));
+  console.log(`Upstream is ${upstream}. One Node joins under ${BALANCERS} three-port NLBs.\n`);
+  const rows: string[][] = [];
+  for (const side of flags.sides) {
+    const { calls, writes, refused } = await countCallsForNode(binary, side);
+    rows.push([side, ...[calls, writes, refused].map(String)]);
+  }
+  printTable(['Side', 'Calls', 'Of them writes', 'Of them refused'], rows);
+}
+
+const stopLab = await startLab({ withOpenStack: !isolatedPeer });
 try {
   const lab = process.env.OUTRIGGER_LAB_OPENSTACK || runFolder('openstack');
   if (flags.azurePeer) await onAzure(flags.azurePeer);
+  else if (flags.awsPeer) await onAws(flags.awsPeer);
   else if (!flags.compatibility) await race(lab);
   if (flags.compatibility && flags.peer)
     await compare(peer.version, openStackTrials(lab, peer.defaults, await bootServers(lab, 2), openStackIn(lab).ids));
-  if (flags.awsPeer)
-    await compare(`aws-cloud-controller-manager ${versionOf(flags.awsPeer)}`, awsTrials(flags.awsPeer));
 } finally {
   await stopLab();
 }

@@ -4,7 +4,7 @@ import { startAzure } from '../../../sandbox/azure/index.js';
 import { AzureWorld } from '../../../support/azure/world.js';
 import { insist } from '../../result.js';
 import { startManager } from '../contenders.js';
-import { isIsolated } from './namespace.js';
+import { isIsolated } from '../namespace.js';
 
 /** A real API server, and the simulator in real time. */
 export async function withAzure<Result>(operationMs: number, work: (world: AzureWorld) => Promise<Result>) {

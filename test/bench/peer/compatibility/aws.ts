@@ -1,7 +1,7 @@
 import { startRig } from '../../../lab/rig.js';
 import { isWrite } from '../../../support/aws/actions.js';
 import { annotations, AwsWorld } from '../../../support/aws/world.js';
-import { startExternal } from '../contenders.js';
+import { configureForUpstream, startUpstream } from '../aws/upstream.js';
 import { type Ground, port, replacing, type Trial, without } from './check.js';
 
 type AwsGround = Ground<AwsWorld>;
@@ -89,24 +89,9 @@ export function awsTrials(binary: string): Trial<AwsGround>[] {
   ];
 }
 
-/** Every endpoint is moto's, and so is the proxy, which would catch a call to any other. */
-function loopbackOnly({ url }: AwsWorld['aws']) {
-  return {
-    AWS_ACCESS_KEY_ID: 'testing',
-    AWS_SECRET_ACCESS_KEY: 'testing',
-    AWS_ENDPOINT_URL: url,
-    AWS_EC2_METADATA_DISABLED: 'true',
-    AWS_EC2_METADATA_SERVICE_ENDPOINT: url,
-    HTTP_PROXY: url,
-    HTTPS_PROXY: url,
-  };
-}
-
 async function groundOf(world: AwsWorld, binary: string, settings: Record<string, string>): Promise<AwsGround> {
   const { aws, user, ids, kubectl } = world;
-  // With a subnet in its config, upstream does not look for the instance that it runs on.
-  world.configure({ SubnetID: ids.privateA, ...settings });
-  const kubeconfig = world.writeKubeconfig('admin');
+  configureForUpstream(world, settings);
   const aliases = new Map<string, string>(Object.entries(ids).map(([name, id]) => [id, name]));
   aliases.set(aws.certificate, 'CERTIFICATE').set(await kubectl.clusterUid(), 'CLUSTER-UID');
   for (const pool of ['a', 'b']) {
@@ -146,8 +131,7 @@ async function groundOf(world: AwsWorld, binary: string, settings: Record<string
     anonymize: (text) => replacing(aliases, text),
     async startUpstream() {
       const before = aws.requests().length;
-      const flags = ['--kubeconfig', kubeconfig, ...world.cloudFlags, '--cluster-name', world.clusterName];
-      const daemon = await startExternal(binary, flags, loopbackOnly(aws));
+      const daemon = await startUpstream(binary, world);
       return {
         stop: () => daemon.stop(),
         crash: () => /Observed a panic(.*\n){1,16}/.exec(daemon.log())?.[0],

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readlinkSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
-import { installLab } from '../../../lab/install/index.js';
+import { installLab } from '../../lab/install/index.js';
 
 /** Names the network namespace that the run has left. */
 const OUTER = 'OUTRIGGER_BENCH_OUTER_NETWORK';
@@ -14,7 +14,7 @@ export function isIsolated(): boolean {
 
 /**
  * Runs this command again in a new network namespace that has only loopback, and returns its exit code. After several
- * mistakes in its settings, upstream turns to Azure's own addresses without a word.
+ * mistakes in its settings, upstream turns to the cloud's own addresses without a word.
  */
 export function rerunIsolated(): number {
   if (process.env[OUTER] !== undefined) throw new Error(`This network has more than loopback. Unset ${OUTER}.`);
