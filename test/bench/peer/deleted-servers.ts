@@ -23,7 +23,8 @@ export async function ensureDeletedServers(
   await deleteAll();
   for (let have = (await all()).length; have < count; have = (await all()).length) {
     console.error(`Booting servers to delete: ${have} of ${count}`);
-    await bootSome(tenant, openStack, PREFIX, { have, count });
+    // Most of the time goes on a server's port, of which its record of deletion keeps nothing.
+    await bootSome(tenant, openStack, PREFIX, { have, count, hasPort: false });
     await deleteAll();
   }
   return (await all()).slice(0, count).map(({ id }) => id);

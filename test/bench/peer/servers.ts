@@ -21,16 +21,16 @@ export async function bootSome(
   tenant: Tenant,
   { ids }: OpenStackServer,
   prefix: string,
-  { have, count }: { have: number; count: number },
+  { have, count, hasPort = true }: { have: number; count: number; hasPort?: boolean },
 ) {
   const server = {
     name: `${prefix}-${have}`,
     imageRef: ids.image,
     flavorRef: ids.flavor,
-    networks: [{ uuid: ids.network }],
+    networks: hasPort ? [{ uuid: ids.network }] : 'none',
     min_count: Math.min(BOOTS_AT_ONCE, count - have),
   };
-  await tenant.nova('POST', '/servers', { server });
+  await tenant.nova('POST', '/servers', { server }, '2.37');
   while ((await serversNamed(tenant, prefix, '&status=BUILD')).length > 0) await setTimeout(1000);
 }
 

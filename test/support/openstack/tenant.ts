@@ -22,8 +22,8 @@ export class Tenant {
     return this.call('keystone', method, path, body);
   }
 
-  nova(method: Method, path: string, body?: unknown) {
-    return this.call('nova', method, path, body);
+  nova(method: Method, path: string, body?: unknown, microversion?: string) {
+    return this.call('nova', method, path, body, microversion ? { 'x-openstack-nova-api-version': microversion } : {});
   }
 
   neutron(method: Method, path: string, body?: unknown) {
@@ -34,9 +34,12 @@ export class Tenant {
     return this.call('octavia', method, path, body);
   }
 
-  private async call(service: keyof typeof ROOTS, method: Method, path: string, body: unknown) {
+  private async call(service: keyof typeof ROOTS, method: Method, path: string, body: unknown, headers = {}) {
     const send = () =>
-      this.api.call(method, this.server.urls[service] + ROOTS[service] + path, body, { 'x-auth-token': this.token });
+      this.api.call(method, this.server.urls[service] + ROOTS[service] + path, body, {
+        ...headers,
+        'x-auth-token': this.token,
+      });
     if (!this.token) await this.logIn();
     return send().catch(async (error: Error) => {
       if (!error.message.includes(': 401 ')) throw error;
