@@ -27,6 +27,7 @@ import type {
   PolicyRule,
   ProbeTarget,
   Readiness,
+  Snapshot,
   WatchEvent,
   WatchTerms,
 } from '../model/ports.js';
@@ -59,6 +60,11 @@ interface Call extends Pick<HttpRequest, 'body' | 'headers'> {
   permit?: Permit;
   /** For a request to which a status means something else than usual. */
   refusalIn?: (reply: HttpReply) => RequestError | undefined;
+}
+
+interface Page<Item> {
+  items: Item[];
+  metadata: { resourceVersion: string; continue?: string };
 }
 
 export class KubernetesClient implements KubernetesApi {
@@ -117,22 +123,20 @@ export class KubernetesClient implements KubernetesApi {
   }
 
   async list<Item extends KubernetesObject>(kind: ResourceKind<Item>, namespace?: string): Promise<Item[]> {
+    return (await this.snapshot(kind, namespace)).objects;
+  }
+
+  async snapshot<Item extends KubernetesObject>(kind: ResourceKind<Item>, namespace?: string): Promise<Snapshot<Item>> {
     const objects: Item[] = [];
     let next: string | undefined;
-    do {
+    for (;;) {
       const { labelSelector, fieldSelector } = kind;
       const query = { limit: PAGE_SIZE, labelSelector, fieldSelector, continue: next };
-      const page = await this.#call<{ items: Item[]; metadata: { continue?: string } }>(
-        'GET',
-        collectionPath(kind, namespace),
-        {
-          query,
-        },
-      );
+      const page = await this.#call<Page<Item>>('GET', collectionPath(kind, namespace), { query });
       objects.push(...page.items.map((item) => kind.trim?.(item) ?? item));
       next = page.metadata.continue;
-    } while (next);
-    return objects;
+      if (!next) return { objects, resourceVersion: page.metadata.resourceVersion };
+    }
   }
 
   async watch(

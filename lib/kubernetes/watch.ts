@@ -21,8 +21,5 @@ export function watchEventOf(kind: ResourceKind, line: unknown): WatchEvent {
   if (!event?.object?.metadata)
     throw new RequestError(`The watch of ${kind.resource} is not from a Kubernetes API`, { kind: 'rejected' });
   const { type, object } = event;
-  if (type === 'BOOKMARK') return { type, object };
-  const trimmed = kind.trim?.(object) ?? object;
-  const metadata = { ...trimmed.metadata, managedFields: undefined };
-  return { type, object: { ...trimmed, metadata } };
+  return { type, object: type === 'BOOKMARK' ? object : (kind.trim?.(object) ?? object) };
 }

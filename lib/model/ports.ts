@@ -102,6 +102,12 @@ export interface WatchEvent {
   object: KubernetesObject;
 }
 
+export interface Snapshot<Item> {
+  objects: Item[];
+  /** From which a watch tells of every later change. */
+  resourceVersion: string;
+}
+
 export interface WatchTerms {
   resourceVersion: string;
   /** The events end then. If the API server has not ended them soon after, they fail. */
@@ -121,6 +127,7 @@ export interface KubernetesApi {
   /** The UID of `kube-system`. */
   clusterUid(): Promise<string>;
   list<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]>;
+  snapshot<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Snapshot<Item>>;
   /** Resolves once the API server has accepted the watch. */
   watch(kind: ResourceKind, terms: WatchTerms): Promise<AsyncIterable<WatchEvent>>;
   get<Item extends KubernetesObject>(

@@ -38,6 +38,17 @@ test('it goes on from where the server ended a watch, and stops when its cluster
   expect(starts()).toHaveLength(before);
 });
 
+test('if every watch is accepted and then fails, it warns once with the cause', async () => {
+  const { kubernetes } = (await sandboxWorld()).rig;
+  const body = `${JSON.stringify({ type: 'ERROR', object: status(500, 'a storage feature is disabled') })}\n`;
+  kubernetes.faults.add({ match: isNodeWatch, times: 4, effect: { status: 200, body } });
+  const { warnings } = await startWatching(kubernetes, MINUTE);
+
+  await until(() => kubernetes.requests().filter(isNodeWatch).length === 5);
+
+  expect(warnings).toEqual([expect.stringMatching(/500: a storage feature is disabled. .* change to nodes waits/)]);
+});
+
 test('without the right to watch, it warns once with the fix', async () => {
   const { kubernetes } = (await sandboxWorld()).rig;
   kubernetes.faults.add({ match: isNodeWatch, times: 3, effect: { status: 403, body: status(403, 'forbidden') } });
@@ -46,4 +57,5 @@ test('without the right to watch, it warns once with the fix', async () => {
   await wakes('nodes');
 
   expect(warnings).toEqual([expect.stringMatching(/403 .* change to nodes waits .*"outrigger manifests --watch"/)]);
+  expect(kubernetes.requests().filter(({ path }) => path.startsWith('/api/v1/nodes?limit'))).toHaveLength(1);
 });

@@ -114,37 +114,30 @@ describe.each(STORY_CLOUDS)('on %s', (provider) => {
   });
 });
 
-test("on openstack, Nova's records of deleted servers remove their Nodes, and not the Node of a live server", async () => {
-  const world = await openStackWorld();
-  const [live, ...dead] = await Promise.all('abcdefg'.split('').map((label) => world.bootServer(label)));
-  await Promise.all(dead.map(({ id }) => world.destroyServer(id)));
-  for (const { name, providerID } of [live!, ...dead])
-    await world.kubectl.createNode(name, { providerID, ready: false, initialized: true });
-
-  const { json } = await world.settle('--node-grace', '0s');
-
-  expect(json.changes.filter(({ action }) => action === 'delete').map(({ reason }) => reason)).toEqual(
-    dead.map(() => 'its instance was deleted and its kubelet is silent'),
-  );
-  expect(await world.kubectl.nodeNames()).toEqual([live!.name]);
-});
-
-test("a dead Node goes at once if the API server has long had no renewal, and not if only the kubelet's clock says so", async () => {
+test("on openstack, Nova's records of deleted servers remove silent Nodes at once, and not the Node of a live server", async () => {
   const world = await openStackWorld();
   const { kubectl } = world;
   const [live, slow, ...dead] = await Promise.all('abcdefg'.split('').map((label) => world.bootServer(label)));
-  await kubectl.createNode(live!.name, { providerID: live!.providerID, initialized: true });
-  for (const { id, name, providerID } of [slow!, ...dead]) {
-    await world.destroyServer(id);
+  for (const { name, providerID } of [live!, slow!, ...dead]) {
     await kubectl.createNode(name, { providerID, ready: false, initialized: true });
     await kubectl.renewLease('kube-node-lease', name, name, 1);
   }
-  await world.clock.sleep(3000);
+  await Promise.all([world.clock.sleep(3000), ...[slow!, ...dead].map(({ id }) => world.destroyServer(id))]);
+  // Its Lease looks expired too, but only by its own clock.
   await kubectl.renewKubeletLease(slow!.name, -600_000);
 
-  const { json } = await world.run('plan', '--node-grace', '0s');
+  const planned = (await world.run('plan', '--node-grace', '0s')).json;
 
-  const deletions = json.changes.filter(({ action }) => action === 'delete');
-  expect(deletions.map(({ resource }) => resource.name).toSorted()).toEqual(dead.map(({ name }) => name).toSorted());
-  expect(json.blocked).toMatchObject([{ object: { name: slow!.name }, reason: 'ConfirmingInstanceGone' }]);
+  const deletions = ({ changes }) => changes.filter(({ action }) => action === 'delete');
+  const atOnce = deletions(planned).map(({ resource }) => resource.name);
+  expect(atOnce.toSorted()).toEqual(dead.map(({ name }) => name).toSorted());
+  expect(planned.blocked).toMatchObject([{ object: { name: slow!.name }, reason: 'ConfirmingInstanceGone' }]);
+
+  await kubectl.renewLease('kube-node-lease', slow!.name, slow!.name, 1);
+  const { json } = await world.settle('--node-grace', '0s');
+
+  expect(deletions(json).map(({ reason }) => reason)).toEqual(
+    [slow, ...dead].map(() => 'its instance was deleted and its kubelet is silent'),
+  );
+  expect(await kubectl.nodeNames()).toEqual([live!.name]);
 });

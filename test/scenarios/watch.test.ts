@@ -10,12 +10,15 @@ test('a watch wakes only for what matters, outlasts a cut and a silence, and alo
   const world = await openStackWorld();
   const { kubectl, rig } = world;
   const steady = await startWatching(rig.kubernetes, 5 * MINUTE);
+  await steady.hasBegun();
   await kubectl.createNode('a');
   expect(await steady.wakes('nodes')).toEqual(['nodes', 'services']);
 
   await kubectl.patchNode('a', { metadata: { annotations: { heartbeat: 'now' } } });
   await kubectl.createService('web');
   expect(await steady.wakes('services')).toEqual(['services']);
+  // A watch that fails wakes the work queues too, and must not pass for one that works.
+  expect(steady.watches()).toBe(2);
   await kubectl.deleteService('web');
 
   // No Node is left to be told of when it is back.
@@ -40,7 +43,7 @@ test('a watch wakes only for what matters, outlasts a cut and a silence, and alo
 
   await kubectl.createNode('b');
   const brief = await startWatching(rig.kubernetes, SECOND);
-  await brief.wakes('nodes');
+  await brief.hasBegun();
   brief.path.silence();
   await kubectl.deleteNode('b');
   await brief.wakes('nodes');

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import net, { type AddressInfo, type Socket } from 'node:net';
 import { setTimeout } from 'node:timers/promises';
+import { jest } from '@jest/globals';
 import { CONTROLLERS } from '../../lib/controllers/all.js';
 import type { Engine } from '../../lib/engine/context.js';
 import { KubernetesClient } from '../../lib/kubernetes/client.js';
@@ -44,13 +45,15 @@ export async function startWatching({ url, ca, adminToken }: KubernetesServer, l
   const path = await startPath(url);
   const access = { server: path.url, tls: { ca }, headers: { authorization: `Bearer ${adminToken}` } };
   const kubernetes = closing(new KubernetesClient(() => Promise.resolve(access), systemClock));
+  const watch = jest.spyOn(kubernetes, 'watch');
   const [woken, warnings] = [new Set<string>(), [] as string[]];
+  let sends = 0;
   const engine = {
     controllers: CONTROLLERS,
     clock: systemClock,
     report: ({ message }) => warnings.push(message),
     cluster: async () => ({ provider: 'openstack', settings: { ...DEFAULT_SETTINGS, mode: 'sole' }, kubernetes }),
-    queue: { send: async (requests) => requests.forEach(({ lane }) => woken.add(lane)) },
+    queue: { send: async (requests) => (sends++, requests.forEach(({ lane }) => woken.add(lane))) },
   };
   const watcher = new Watcher(engine as unknown as Engine, { lastsMs, pauseMs: 50 });
   watcher.follow(['a']);
@@ -62,5 +65,10 @@ export async function startWatching({ url, ca, adminToken }: KubernetesServer, l
     woken.clear();
     return lanes;
   }
-  return { path, kubernetes, watcher, warnings, wakes };
+  /** Waits until Nodes and Services are both watched, and forgets what that has woken. */
+  async function hasBegun() {
+    await until(() => sends >= 2);
+    woken.clear();
+  }
+  return { path, kubernetes, watcher, warnings, wakes, hasBegun, watches: () => watch.mock.calls.length };
 }

@@ -2,14 +2,13 @@ import { setTimeout } from 'node:timers/promises';
 import type { Engine } from '../../engine/context.js';
 import { MINUTE, SECOND } from '../../model/clock.js';
 import type { ControllerDefinition, Watch } from '../../model/definition.js';
-import { failedAs, messageOf, RequestError } from '../../model/errors.js';
+import { messageOf, RequestError } from '../../model/errors.js';
 import type { KubernetesObject, ResourceKind } from '../../model/objects.js';
 import type { KubernetesApi } from '../../model/ports.js';
 import { enabledControllers, workQueuesWatching } from '../../model/selection.js';
 import { requestsFor } from '../../model/work-queue.js';
 
-/** The API server starts with every object that it has, from its cache. */
-const FROM_THE_START = '0';
+const BARREN_WATCHES_TO_WARN = 3;
 
 export interface WatchTimes {
   /** The API server ends each watch after this long. One that is still open a while later has gone silent. */
@@ -55,8 +54,11 @@ class KindWatch {
   readonly #times: WatchTimes;
   readonly #signal: AbortSignal;
   readonly #byUid = new Map<string, KubernetesObject>();
-  #version = FROM_THE_START;
+  /** Missing until the objects have been listed. */
+  #version: string | undefined;
   #failures = 0;
+  /** How many in a row the API server has accepted, and that have brought no event. */
+  #barrenWatches = 0;
   #hasWarned = false;
 
   constructor(engine: Engine, cluster: string, kind: ResourceKind, times: WatchTimes, signal: AbortSignal) {
@@ -76,10 +78,13 @@ class KindWatch {
         const cluster = await this.#engine.cluster(this.#cluster);
         const controllers = cluster ? enabledControllers(this.#engine.controllers, cluster) : [];
         if (cluster && this.#workQueues(controllers).length > 0) await this.#watch(cluster.kubernetes, controllers);
-        else pauseMs = this.#restart(MINUTE);
+        else {
+          this.#forget();
+          pauseMs = MINUTE;
+        }
       } catch (error) {
-        this.#warnOf(error);
-        pauseMs = this.#restart(Math.min(pauseMs * 2 ** this.#failures++, this.#times.lastsMs));
+        this.#noteFailure(error);
+        pauseMs = Math.min(pauseMs * 2 ** this.#failures++, this.#times.lastsMs);
       }
       const leftMs = Math.max(0, startedAt + pauseMs - performance.now());
       await setTimeout(leftMs, undefined, { signal: this.#signal, ref: false }).catch(() => undefined);
@@ -87,29 +92,62 @@ class KindWatch {
   }
 
   async #watch(kubernetes: KubernetesApi, controllers: ControllerDefinition[]): Promise<void> {
+    const hasGap = this.#version === undefined || this.#failures > 0;
+    // A watch can send the objects itself, but Kubernetes 1.34 refuses that on an etcd that cannot report its progress.
+    this.#version ??= await this.#list(kubernetes);
     const terms = { resourceVersion: this.#version, lastsMs: this.#times.lastsMs, signal: this.#signal };
     const events = await kubernetes.watch(this.#kind, terms);
-    this.#hasWarned = false;
-    // No event tells of an object that was deleted in the gap.
-    if (this.#failures > 0) await this.#wake(controllers);
+    if (hasGap) await this.#wake(controllers);
+    this.#barrenWatches++;
     for await (const { type, object } of events) {
-      this.#failures = 0;
+      this.#noteSuccess();
       const { uid, resourceVersion } = object.metadata;
       this.#version = resourceVersion;
       if (type === 'BOOKMARK') continue;
       const [current, old] = type === 'DELETED' ? [null, object] : [object, this.#byUid.get(uid) ?? null];
-      if (current) this.#byUid.set(uid, current);
+      if (current) this.#keep(current);
       else this.#byUid.delete(uid);
       await this.#wake(controllers, ({ admission }) => admission.matters(current, old));
     }
-    this.#failures = 0;
+    this.#noteSuccess();
   }
 
-  /** After any failure, not only a 410: the server may have been restored from a backup, to older versions. */
-  #restart(pauseMs: number): number {
+  async #list(kubernetes: KubernetesApi): Promise<string> {
+    const { objects, resourceVersion } = await kubernetes.snapshot(this.#kind);
+    for (const object of objects) this.#keep(object);
+    return resourceVersion;
+  }
+
+  #keep(object: KubernetesObject): void {
+    const metadata = { ...object.metadata, managedFields: undefined };
+    this.#byUid.set(metadata.uid, { ...object, metadata });
+  }
+
+  #forget(): void {
     this.#byUid.clear();
-    this.#version = FROM_THE_START;
-    return pauseMs;
+    this.#version = undefined;
+  }
+
+  #noteSuccess(): void {
+    this.#failures = this.#barrenWatches = 0;
+    this.#hasWarned = false;
+  }
+
+  /** The reconciles report an outage, a refused login and a broken configuration. The rest is the watch's own. */
+  #noteFailure(error: unknown): void {
+    if (error instanceof RequestError && error.failure.status === 403)
+      return this.#warn(error, 'Apply the output of "outrigger manifests --watch", or give --no-watch.');
+    // Not only after a 410: the server may have been restored from a backup, to older versions.
+    this.#forget();
+    if (this.#barrenWatches >= BARREN_WATCHES_TO_WARN)
+      this.#warn(error, 'Check that any proxy before the API server passes watches on, or give --no-watch.');
+  }
+
+  #warn(error: unknown, fix: string): void {
+    if (this.#hasWarned) return;
+    this.#hasWarned = true;
+    const message = `${messageOf(error)}. Without a webhook, a change to ${this.#kind.resource} waits for the next sweep. ${fix}`;
+    this.#engine.report({ type: 'warning', cluster: this.#cluster, message });
   }
 
   #workQueues(controllers: ControllerDefinition[], matters = (_: Watch): boolean => true): string[] {
@@ -120,17 +158,5 @@ class KindWatch {
     const { queue, clock } = this.#engine;
     const requests = requestsFor(this.#cluster, this.#workQueues(controllers, matters), clock.now());
     if (requests.length > 0) await queue.send(requests);
-  }
-
-  /** The reconciles report an outage, a refused login and a broken configuration. Only this right is the watch's own. */
-  #warnOf(error: unknown): void {
-    const isForbidden = failedAs(error, 'denied') && error instanceof RequestError && error.failure.status === 403;
-    if (!isForbidden || this.#hasWarned) return;
-    this.#hasWarned = true;
-    this.#engine.report({
-      type: 'warning',
-      cluster: this.#cluster,
-      message: `${messageOf(error)}. Without a webhook, a change to ${this.#kind.resource} waits for the next sweep. Apply the output of "outrigger manifests --watch", or give --no-watch.`,
-    });
   }
 }
