@@ -47,6 +47,8 @@ export interface ObjectState {
   mayReadPartially?: boolean;
   /** It is looked at for drift, in a crowded account. */
   crowdedResync?: CrowdedResync;
+  /** With `mayReadPartially`: its user has changed what it asks for since it was last carried out. */
+  isEdited?: boolean;
 }
 
 /** How many objects are observed and planned together. The engine takes fewer while the cloud is slow. */

@@ -48,12 +48,9 @@ export class StatusTracker {
   stateOf(ref: ObjectRef, mayReadPartially: boolean): Omit<ObjectState, 'owned'> {
     const { notes = {}, trouble, skimmed, warnings } = this.record(ref) ?? {};
     const lastFailure = trouble?.blocker.state === 'failed' ? trouble.blocker : undefined;
-    return {
-      ref,
-      notes: this.#carried.get(ref.uid) ?? notes,
-      lastFailure,
-      mayReadPartially: mayReadPartially && !lastFailure && (!trouble || skimmed === true) && isAvailable(warnings),
-    };
+    mayReadPartially &&= !lastFailure && (!trouble || skimmed === true) && isAvailable(warnings);
+    const isEdited = mayReadPartially && this.#isEdited(ref);
+    return { ref, notes: this.#carried.get(ref.uid) ?? notes, lastFailure, mayReadPartially, isEdited };
   }
 
   wasReadPartially({ uid }: ObjectRef): boolean {
@@ -71,9 +68,8 @@ export class StatusTracker {
     const condition = record?.trouble?.blocker;
     const isChanged = record ? record.fingerprint !== object.fingerprint : object.reread === 'on-change';
     if (condition ? this.isBackingOff(object) : !isChanged && object.reread !== 'always') return undefined;
-    const isEdited = record?.intent !== undefined && record.intent !== object.intent?.();
     // One that cannot be helped must not keep going before the rest.
-    const isUrgent = isEdited || (object.isUrgent && (!condition || isUnderWay(condition)));
+    const isUrgent = this.#isEdited(object.ref, object) || (object.isUrgent && (!condition || isUnderWay(condition)));
     return {
       priority: isUrgent ? 'urgent' : 'refresh',
       isPolled: !isChanged && (!condition || condition.state === 'deferred'),
@@ -130,6 +126,11 @@ export class StatusTracker {
     for (const id of this.#source.known.keys()) {
       if (this.#isOurs(id) && !live.has(id)) await this.#save(id, undefined);
     }
+  }
+
+  #isEdited(ref: ObjectRef, listed?: WatchedObject): boolean {
+    const intent = this.record(ref)?.intent;
+    return intent !== undefined && intent !== (listed ?? this.#controller.object(ref))?.intent?.();
   }
 
   #trouble(object: WatchedObject, condition: Condition): ObjectRecord['trouble'] {

@@ -69,6 +69,31 @@ test('a pool with a monitor costs a read of its own, since only that shows a cha
   expect((await world.settle()).cloudWrites).toEqual([`PUT /v2.0/lbaas/pools/${pool.id}/members`]);
 });
 
+test.each([
+  ['listeners', { loadBalancerSourceRanges: ['192.0.2.0/24'] }, ['floatingips', 'listeners', 'loadbalancers']],
+  ['pools', { sessionAffinity: 'ClientIP' }, ['floatingips', 'listeners', 'loadbalancers', 'pools', 'status']],
+])(
+  'an edit that concerns the %s reads only what its first write needs, and all is done',
+  async (kind, spec, needed) => {
+    const { world } = await withServices(['web']);
+    const deployment = await deployWithEvents(world);
+    await world.joinNode('d');
+    await world.kubectl.patchService('web', { spec });
+    const before = world.openstack.requests().length;
+
+    await deployment.runFor(30 * SECOND);
+
+    const requests = world.openstack.requests().slice(before);
+    const firstWrite = requests.findIndex(({ method, service }) => service === 'octavia' && method === 'PUT');
+    const reads = requests.slice(0, firstWrite).filter(({ path }) => /lbaas|floatingips/.test(path));
+    expect(new Set(reads.map(({ path }) => /(\w+)(\?|$)/.exec(path)![1]))).toEqual(new Set(needed));
+    expect(new Set(reads.map(({ path }) => path)).size).toBe(reads.length);
+    expect(requests[firstWrite]!.path).toContain(`/${kind}/`);
+    expect(await memberCounts(world, 'web')).toEqual([4, 4, 4]);
+    expect((await world.settle()).writes).toEqual([]);
+  },
+);
+
 test('while Nodes keep joining, every pool gets its turn', async () => {
   const { world } = await withServices(['web'], { updateMs: 2 * SECOND });
   const servers = await Promise.all(Array.from({ length: 15 }, (_, index) => world.bootServer(`n${index}`)));

@@ -15,10 +15,11 @@ import { ANNOTATIONS } from '../annotations.js';
 import type { Config } from '../config.js';
 import type { Call, Session } from '../session.js';
 import { octaviaMinor } from '../versions.js';
-import { observeService } from './observe/index.js';
+import { type Found, observeService } from './observe/index.js';
 import { Inventory } from './observe/inventory.js';
-import { desiredFor, type KnownEndpoints } from './plan/desired.js';
-import { type Observation, planServices } from './plan/index.js';
+import { needsNoPools } from './observe/partial-read.js';
+import { type Desired, desiredFor, type KnownEndpoints } from './plan/desired.js';
+import { type Observation, planServices, type SharedPlanInput } from './plan/index.js';
 import { settingsOf } from './plan/settings.js';
 import { sharingIntentsOf } from './plan/sharing.js';
 import { FOLLOWS_ENDPOINTS, withUnmonitoredMembers } from './plan/traffic.js';
@@ -78,8 +79,8 @@ export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
     return this.#observeWith(request, inventory, followed.known);
   }
 
-  plan({ nodes, services }: LoadBalancerRequest, { observations, now }: Observed): LoadBalancerPlan<Call> {
-    return planServices(observations, { nodes, now, sharingIntents: sharingIntentsOf(services, this.#config) });
+  plan(request: LoadBalancerRequest, { observations, now }: Observed): LoadBalancerPlan<Call> {
+    return planServices(observations, this.#sharedInput(request, now));
   }
 
   /** A create's reply is one key, the resource's kind, around the resource. */
@@ -106,15 +107,29 @@ export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
       request.targets.map(async (target) => {
         const desired = { ...desiredFor(target, request, this.#config), endpoints };
         try {
-          // The members of a pool with no monitor are read in full only if they differ from those wanted.
-          const found = await observeService(withUnmonitoredMembers(desired), inventory, await this.#apiMinor());
-          return { desired, found };
+          return { desired, found: await this.#observeService(desired, request, inventory) };
         } catch (error) {
           return { desired, error };
         }
       }),
     );
     return { observations, now: this.#clock.now() };
+  }
+
+  /** The inventory keeps its answers, so a partial read that proves too little costs no call. */
+  async #observeService(desired: Desired, request: LoadBalancerRequest, inventory: Inventory): Promise<Found> {
+    const octaviaMinor = await this.#apiMinor();
+    // The members of a pool with no monitor are read in full only if they differ from those wanted.
+    const sought = withUnmonitoredMembers(desired);
+    if (desired.wanted && desired.mayReadPartially && desired.isEdited) {
+      const partial = await observeService(sought, inventory, { octaviaMinor, withoutPools: true });
+      if (needsNoPools(desired, partial, this.#sharedInput(request, this.#clock.now()))) return partial;
+    }
+    return observeService(sought, inventory, { octaviaMinor });
+  }
+
+  #sharedInput({ nodes, services }: LoadBalancerRequest, now: number): SharedPlanInput {
+    return { nodes, now, sharingIntents: sharingIntentsOf(services, this.#config) };
   }
 
   #needsEndpoints(request: LoadBalancerRequest, observed: Observed): boolean {

@@ -30,6 +30,8 @@ import { findStrayPorts } from './stray-ports.js';
 /** Everything that might be a Service's. Whether it is, is for the planner to prove. */
 export interface Found {
   octaviaMinor: number;
+  /** A partial read, in which no load balancer shows its pools. */
+  withoutPools?: boolean;
   /** An owned ID that is missing here got a not-found answer. The same goes for the next two. */
   loadBalancers: LoadBalancerTree[];
   floatingIps: FloatingIp[];
@@ -61,13 +63,20 @@ interface ObservedVipNetwork {
   vipPorts: Port[];
 }
 
-export async function observeService(desired: Desired, inventory: Inventory, octaviaMinor: number): Promise<Found> {
+export async function observeService(
+  desired: Desired,
+  inventory: Inventory,
+  { octaviaMinor, withoutPools }: Pick<Found, 'octaviaMinor' | 'withoutPools'>,
+): Promise<Found> {
   const { names, wanted, annotatedId } = desired;
   const hasTags = lackOf('tags', { minor: octaviaMinor, provider: '' }) === undefined;
-  const candidates = await findLoadBalancers(desired, inventory, hasTags);
+  const [candidates, tagged] = await Promise.all([
+    findLoadBalancers(desired, inventory, hasTags),
+    inventory.floatingIps.where({ tags: names.serviceTag }, (each) => hasOurTags(each, names)),
+  ]);
   const usable = candidates.filter((each) => each.name !== names.loadBalancer || !isAnotherClusters(each, names));
   const [floatingIps, securityGroups] = await Promise.all([
-    findFloatingIps(desired, usable, inventory),
+    findFloatingIps(desired, usable, tagged, inventory),
     findSecurityGroups(desired, inventory),
   ]);
   const hasItsAddress = ({ vip_port_id }: LoadBalancer): boolean =>
@@ -83,7 +92,8 @@ export async function observeService(desired: Desired, inventory: Inventory, oct
       const onlyWaits = each.provisioning_status === 'PENDING_DELETE' || (wanted && isBusy(each) && !needsAddress);
       const isNeeded = usable.includes(each) && !(onlyWaits && hasOurTags(each, names));
       // Nothing can be written to a load balancer in the making, and its floating IP waits only on what listeners let in.
-      if (isNeeded && wanted && each.provisioning_status === 'PENDING_CREATE' && hasOurTags(each, names))
+      const isInTheMaking = wanted && each.provisioning_status === 'PENDING_CREATE' && hasOurTags(each, names);
+      if (isNeeded && (isInTheMaking || withoutPools))
         return { ...each, children: { listeners: await inventory.listeners(each), pools: [] } };
       // Proving that it is ours can take the members' subnets.
       const isProven = hasOurTags(each, names) || heldLoadBalancerIds(desired.owned).includes(each.id);
@@ -109,6 +119,7 @@ export async function observeService(desired: Desired, inventory: Inventory, oct
     strayPorts,
     backendSubnets,
     octaviaMinor,
+    withoutPools,
     loadBalancers,
     floatingIps,
     securityGroups,
@@ -159,10 +170,11 @@ async function findAnnotated(id: string, inventory: Inventory): Promise<LoadBala
 async function findFloatingIps(
   desired: Desired,
   loadBalancers: LoadBalancer[],
+  tagged: FloatingIp[],
   inventory: Inventory,
 ): Promise<FloatingIp[]> {
-  const { names, owned, notes, internal, requestedAddress } = desired;
-  const found = await inventory.floatingIps.where({ tags: names.serviceTag }, (each) => hasOurTags(each, names));
+  const { owned, notes, internal, requestedAddress } = desired;
+  const found = [...tagged];
   const ensure = async (field: 'port_id' | 'floating_ip_address', value: string | undefined): Promise<void> => {
     const matches = (each: FloatingIp): boolean => each[field] === value;
     if (value && !found.some(matches)) found.push(...(await inventory.floatingIps.where({ [field]: value }, matches)));

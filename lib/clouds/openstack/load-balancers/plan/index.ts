@@ -107,6 +107,7 @@ function planService(asked: Desired, found: Found, { nodes, sharingIntents, now 
       ...(!isSettled && { ...desired.notes, ...planResult.notes }),
       ...(desired.followsEndpoints && { [FOLLOWS_ENDPOINTS]: true }),
     },
+    isPartial: found.withoutPools,
     claims,
     releasedKeys: Object.keys(desired.owned).filter((entryKey) => !claims.some((claim) => claim.entryKey === entryKey)),
   };

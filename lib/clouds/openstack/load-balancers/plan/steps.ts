@@ -23,20 +23,20 @@ export type Named = Pick<Provisioned, 'id' | 'name'>;
 
 /** One kind of Octavia resource, and the three writes that it takes. */
 export class Collection {
-  readonly #kind: string;
+  readonly kind: string;
   readonly #key: string;
   readonly #path: string;
 
   /** `key` wraps its bodies. */
   constructor(kind: string, key: string, parentPath = '') {
-    this.#kind = kind;
+    this.kind = kind;
     this.#key = key;
     this.#path = `/lbaas${parentPath}/${key}s`;
   }
 
   create(name: string, fields: object, reason: string): Step {
     const operation: Call = { service: 'Octavia', method: 'POST', path: this.#path, body: { [this.#key]: fields } };
-    return { action: 'create', resource: { kind: this.#kind, name }, reason, operation };
+    return { action: 'create', resource: { kind: this.kind, name }, reason, operation };
   }
 
   update(item: Named, fields: object, reason: string, diff?: string[]): Step {
@@ -60,7 +60,7 @@ export class Collection {
 
   #on({ id, name }: Named, method: Call['method'], body?: object): Pick<Step, 'resource' | 'operation'> {
     const operation: Call = { service: 'Octavia', method, path: `${this.#path}/${encodeURIComponent(id)}`, body };
-    return { resource: { kind: this.#kind, name: name || id, id }, operation };
+    return { resource: { kind: this.kind, name: name || id, id }, operation };
   }
 }
 
