@@ -42,7 +42,7 @@ async function newNodeOnAws(): Promise<Result> {
   await world.close();
   return {
     work: `AWS: one new Node under ${SERVICES} three-port NLBs`,
-    upstream: 'about 850 calls, counted from its source',
+    upstream: '902 calls, measured by bench:peer',
     target: 'at most 330',
     measured: `${count} calls`,
     met: count <= 330,

@@ -129,7 +129,10 @@ export function ec2Actions(account: Account) {
       subnets.set(Subnet.SubnetId, Subnet);
       return { Subnet };
     },
-    DescribeSubnets: (input) => list('Subnets', [...subnets.values()], input),
+    DescribeSubnets(input) {
+      const named = input.SubnetIds?.map((id) => find(subnets, id, 'InvalidSubnetID.NotFound'));
+      return list('Subnets', named ?? [...subnets.values()], input);
+    },
     CreateInternetGateway: () => ({ InternetGateway: { InternetGatewayId: newId('igw') } }),
     AttachInternetGateway() {},
     CreateRouteTable: ({ VpcId, TagSpecifications }) => newTable(VpcId, [], tagsIn(TagSpecifications)),

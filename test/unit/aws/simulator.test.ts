@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { awsSandbox } from '../../support/aws/start.js';
+import { awsSandbox, managedWorld } from '../../support/aws/start.js';
 import { upstreamNlb } from '../../support/aws/upstream.js';
 
 test('the simulator refuses what AWS refuses and moto lets through', async () => {
@@ -35,4 +35,28 @@ test('the simulator refuses what AWS refuses and moto lets through', async () =>
     ['InvalidParameterCombination', () => ec2.describeInstances({ InstanceIds: [running.id], MaxResults: 5 })],
   ];
   for (const [Code, request] of refusals) await expect(request()).rejects.toMatchObject({ Code });
+});
+
+test('a describe gives only what it names or filters for, and fails if one that it names is missing', async () => {
+  const { world, node } = await managedWorld();
+  for (const name of ['web', 'api']) await world.createService(name, { type: 'nlb' });
+  await world.settle();
+  const { ec2, elbv2 } = world.user;
+  const { LoadBalancerArn } = await world.balancer('web');
+  const inState = async (state: string) => {
+    const { Reservations } = await ec2.describeInstances({
+      Filters: [{ Name: 'instance-state-name', Values: [state] }],
+    });
+    return Reservations!.flatMap(({ Instances = [] }) => Instances.map(({ InstanceId }) => InstanceId));
+  };
+
+  expect([await inState('running'), await inState('stopped')]).toEqual([[node.id], []]);
+  expect((await ec2.describeSubnets({ SubnetIds: [world.ids.publicA] })).Subnets).toHaveLength(1);
+  expect((await elbv2.describeTargetGroups({ LoadBalancerArn })).TargetGroups).toMatchObject([
+    { LoadBalancerArns: [LoadBalancerArn] },
+  ]);
+  expect((await elbv2.describeLoadBalancers({ LoadBalancerArns: [LoadBalancerArn] })).LoadBalancers).toHaveLength(1);
+  await expect(elbv2.describeLoadBalancers({ LoadBalancerArns: [LoadBalancerArn, 'gone'] })).rejects.toMatchObject({
+    name: 'LoadBalancerNotFoundException',
+  });
 });

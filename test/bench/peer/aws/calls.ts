@@ -42,9 +42,10 @@ export async function countCallsForNode(binary: string, side: keyof typeof SIDES
       await untilServed(world, BALANCERS);
       await untilRegistered(1);
       if (side === 'outrigger') await untilBetweenResyncs(world);
-      const { name } = await world.launch();
+      const { name, providerID } = await world.launch();
       const before = aws.requests().length;
-      await world.kubectl.createNode(name);
+      // Without a providerID, upstream would sync some Services twice: before the Node is initialized, and after.
+      await world.kubectl.createNode(name, { providerID });
       await untilRegistered(2);
       insist(await isInitialized(world), 'the new Node is initialized');
       const calls = aws.requests().slice(before);
