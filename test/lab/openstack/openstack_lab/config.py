@@ -200,6 +200,7 @@ def nova(urls: Urls) -> None:
             compute_driver="fake.FakeDriver",
             my_ip="127.0.0.1",
             service_down_time=10**9,  # a resumed lab schedules before its first heartbeat
+            update_resources_interval=-1,  # a recount of every server each minute would disturb the benchmarks
             vif_plugging_is_fatal=False,
             vif_plugging_timeout=0,
         ),

@@ -15,6 +15,7 @@ def serve(port: int) -> None:
     log.setup(cfg.CONF, "nova")
     objects.register_all()
     remember_servers()
+    skip_allocation_reads()
     for part in ("conductor", "scheduler", "compute"):
         service.Service.create(binary=f"nova-{part}", topic=part, periodic_fuzzy_delay=0).start()
 
@@ -23,6 +24,13 @@ def serve(port: int) -> None:
 
     host_mapping.discover_hosts(context.get_admin_context(), by_service=True)
     serve_green("nova", wsgi.Loader().load_app("osapi_compute"), port)
+
+
+def skip_allocation_reads() -> None:
+    """Each boot would ask Placement about every other server, for PCI devices that the fake hypervisor lacks."""
+    from nova.scheduler.client.report import SchedulerReportClient
+
+    SchedulerReportClient.get_allocations_for_provider_tree = lambda *_: {}
 
 
 def remember_servers() -> None:
