@@ -123,12 +123,14 @@ async function compare<On extends Ground>(upstream: string, trials: Trial<On>[])
   console.log(`Upstream is ${upstream}.\n`);
   const only = typeof flags.compatibility === 'string' ? flags.compatibility : '';
   const rows: string[][] = [];
+  const removals: string[][] = [];
   const list = (title: string, lines: string[]) => {
     if (lines.length > 0) console.log(`${title}:\n\n${lines.map((line) => `- ${line}\n`).join('')}`);
     return String(lines.length);
   };
   for (const trial of trials.filter(({ name }) => name.includes(only))) {
-    const { services: count, compared, ourTakeover, theirTakeover, theirRestart, differences } = await check(trial);
+    const result = await check(trial);
+    const { services: count, compared, ourTakeover, theirTakeover, theirRestart, differences, removal } = result;
     const takeover = (who: string, { writes, changes }: typeof ourTakeover) =>
       `${list(`${trial.name}: ${who} writes`, writes)} writes, ${list(`${trial.name}: ${who} changes`, changes)} changes`;
     rows.push([
@@ -139,11 +141,21 @@ async function compare<On extends Ground>(upstream: string, trials: Trial<On>[])
       `${list(`${trial.name}: restarting on its own build, upstream writes`, theirRestart)} writes`,
       `${list(`${trial.name}: built by upstream -> by Outrigger`, differences)} of ${compared}`,
     ]);
+    if (removal)
+      removals.push([
+        trial.name,
+        list(`${trial.name}: some deleted by upstream -> by Outrigger`, removal.differences),
+        list(`${trial.name}: before any Service -> all deleted by Outrigger`, removal.ourLeftovers),
+        list(`${trial.name}: before any Service -> all deleted by upstream`, removal.theirLeftovers),
+      ]);
   }
   printTable(
     ['Trial', 'Services', 'Outrigger takes over', 'Upstream takes over', 'Upstream restarts', 'Fields that differ'],
     rows,
   );
+  if (removals.length === 0) return;
+  console.log();
+  printTable(['Trial', 'Fields that differ after some deletions', 'Left by Outrigger', 'Left by upstream'], removals);
 }
 
 async function onAzure(binary: string) {

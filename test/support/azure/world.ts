@@ -6,6 +6,17 @@ import { World } from '../world.js';
 import { Fleet, type VmOptions } from './fleet.js';
 
 export const INTERNAL = 'azure-load-balancer-internal';
+/** The types of resource that a cluster makes or changes. */
+export const WRITTEN_TYPES = [
+  'loadbalancers',
+  'publicipaddresses',
+  'privatelinkservices',
+  'networksecuritygroups',
+  'routetables',
+  'networkinterfaces',
+  'virtualmachinescalesets',
+  'virtualmachinescalesets/virtualmachines',
+];
 
 type Annotations = Record<string, string | null>;
 
@@ -214,17 +225,7 @@ export class AzureWorld<OfRig extends Rig = Rig> extends World<OfRig> {
 
   /** Everything that a cluster can have made or changed, without what only history decides. */
   get snapshot(): Doc {
-    const types = [
-      'loadbalancers',
-      'publicipaddresses',
-      'privatelinkservices',
-      'networksecuritygroups',
-      'routetables',
-      'networkinterfaces',
-      'virtualmachinescalesets',
-      'virtualmachinescalesets/virtualmachines',
-    ];
-    const docs = types.flatMap((type) => this.azure.all(type));
+    const docs = WRITTEN_TYPES.flatMap((type) => this.azure.all(type));
     return JSON.parse(JSON.stringify(Object.fromEntries(docs.map((doc) => [doc.id, doc]))), (key, value) => {
       const isEmpty = typeof value === 'object' && Object.keys(value).length === 0;
       if (key === 'destinationAddressPrefixes' && !isEmpty) return value.toSorted();

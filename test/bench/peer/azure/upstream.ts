@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { startRig } from '../../../lab/rig.js';
-import { startAzure } from '../../../sandbox/azure/index.js';
-import { AzureWorld } from '../../../support/azure/world.js';
+import { type Doc, startAzure } from '../../../sandbox/azure/index.js';
+import { AzureWorld, WRITTEN_TYPES } from '../../../support/azure/world.js';
 import { insist } from '../../result.js';
 import { startManager } from '../contenders.js';
 import { isIsolated } from '../namespace.js';
@@ -33,6 +34,33 @@ export function watchArm({ azure }: AzureWorld) {
       .requests()
       .slice(before)
       .filter(({ service, path }) => service === 'arm' && path.startsWith('/subscriptions'));
+}
+
+/** Gives a function that lists the writes since now, and marks those after which ARM holds just what it held before. */
+export function watchWrites(world: AzureWorld): () => string[] {
+  const made = watchArm(world);
+  const stored = () => JSON.parse(JSON.stringify(world.azure.state.all(...WRITTEN_TYPES)), withoutBookkeeping);
+  const wasIdle: boolean[] = [];
+  let before = stored();
+  world.azure.onWrite(() => {
+    const after = stored();
+    wasIdle.push(isDeepStrictEqual(before, after));
+    before = after;
+  });
+  return () => {
+    const writes = made().filter(({ method }) => method !== 'GET');
+    const accepted = writes.filter(({ status }) => status < 300);
+    return writes.map((write) => {
+      const line = `${write.method} ${write.path.split('?')[0]}`;
+      return wasIdle[accepted.indexOf(write)] ? `${line}, which changes nothing` : line;
+    });
+  };
+}
+
+/** Security rules take effect by their priorities, and not by their order. */
+function withoutBookkeeping(key: string, value: Doc): unknown {
+  if (key === 'etag' || key === 'provisioningState') return undefined;
+  return key === 'securityRules' ? Object.fromEntries(value.map((rule) => [rule.name, rule])) : value;
 }
 
 /** With the world's azure.json, but a managed identity: a secret would be checked with Microsoft's own authority. */

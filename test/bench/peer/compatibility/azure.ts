@@ -1,16 +1,18 @@
 import type { Doc } from '../../../sandbox/azure/index.js';
 import { type AzureWorld, INTERNAL, prefixed } from '../../../support/azure/world.js';
-import { initializeNodes, startUpstream, watchArm, withAzure } from '../azure/upstream.js';
+import { initializeNodes, startUpstream, watchWrites, withAzure } from '../azure/upstream.js';
 import { type Ground, port, replacing, type Trial } from './check.js';
 
 type AzureGround = Ground<AzureWorld>;
-type Wave = Trial<AzureGround>['waves'][number];
 
 const PRIVATE = { [INTERNAL]: 'true' };
 const LOCAL = { externalTrafficPolicy: 'Local' };
 const DUAL_STACK = { ipFamilyPolicy: 'RequireDualStack', ipFamilies: ['IPv4', 'IPv6'] };
 const RANGES = { loadBalancerSourceRanges: ['192.0.2.0/24', '198.51.100.0/24'] };
 const DENY = { 'azure-deny-all-except-load-balancer-source-ranges': 'true' };
+const NOT_FLOATING = { 'azure-disable-load-balancer-floating-ip': 'true' };
+const CLUSTER_CIDR = '--cluster-cidr=10.244.0.0/16';
+const UPSTREAM_ROUTES = [CLUSTER_CIDR, '--configure-cloud-routes=true', '--allocate-node-cidrs=true'];
 
 const service = (short: Record<string, string>, ports: object[], spec: object = {}) => ({
   annotations: prefixed(short),
@@ -24,8 +26,7 @@ const basics = async () => ({
   local: service({}, [port(80, 30021), port(443, 30022)], { ...LOCAL, healthCheckNodePort: 30023 }),
 });
 
-async function annotations({ world }: AzureGround) {
-  world.userPublicIp('own');
+async function annotations() {
   const probe = {
     'azure-load-balancer-health-probe-protocol': 'http',
     'azure-load-balancer-health-probe-request-path': '/ready',
@@ -51,7 +52,7 @@ async function annotations({ world }: AzureGround) {
     ),
     guarded: service(DENY, [port(80, 30051)], RANGES),
     tagged: service({ 'azure-allowed-service-tags': 'AzureCloud' }, [port(80, 30061)]),
-    direct: service({ 'azure-disable-load-balancer-floating-ip': 'true' }, [port(80, 30071)]),
+    direct: service(NOT_FLOATING, [port(80, 30071)]),
     pinned: service({ 'azure-pip-name': 'own' }, [port(80, 30081)]),
     fixed: service({ ...PRIVATE, ...fixed }, [port(80, 30091)]),
     ports: service({ ...PRIVATE, 'azure-load-balancer-enable-high-availability-ports': 'true' }, [port(80, 30101)]),
@@ -69,34 +70,84 @@ const dualStack = async () => ({
   six: service({}, [port(80, 30021)], { ipFamilies: ['IPv6'] }),
 });
 
+const atNodes = async () => ({
+  one: service(NOT_FLOATING, [port(80, 30001)]),
+  two: service(NOT_FLOATING, [port(80, 30011)]),
+});
+
+const twoPlain = async () => ({ one: service({}, [port(80, 30001)]), two: service({}, [port(80, 30011)]) });
+
+interface Setup {
+  machines: (world: AzureWorld, index: number) => Promise<unknown>;
+  /** For azure.json. With `routeTableName`, the Nodes have Pod CIDRs and both sides make routes. */
+  settings?: Record<string, unknown>;
+}
+
+const inScaleSet: Setup['machines'] = (world, index) => world.joinInstance('set', index, { zone: String(index + 1) });
+const onVms: Setup['machines'] = (world, index) => world.joinVm(`vm-${index}`, { dualStack: true });
+
 export function azureTrials(binary: string): Trial<AzureGround>[] {
-  const trial = (name: string, machines: Machines, settings: object, ...waves: Wave[]): Trial<AzureGround> => ({
-    name,
-    waves,
-    on: (work) => withAzure(0, async (world) => work(await groundOf(world, binary, machines, settings))),
-  });
+  const on =
+    (setup: Setup): Trial<AzureGround>['on'] =>
+    (work) =>
+      withAzure(0, async (world) => work(await groundOf(world, binary, setup)));
   const addressPools = {
     loadBalancerBackendPoolConfigurationType: 'nodeIP',
     clusterServiceLoadBalancerHealthProbeMode: 'shared',
     disableOutboundSNAT: true,
     tags: 'owner=platform',
   };
+  const routes = { vmType: 'standard', routeTableName: 'pods', routeUpdateIntervalInSeconds: 1 };
   return [
-    trial('Annotations, on a scale set', inScaleSet, {}, annotations, guest),
-    trial('Address pools, shared probe, tags', inScaleSet, addressPools, basics),
-    trial('Dual stack, on VMs', onVms, { vmType: 'standard' }, dualStack),
+    {
+      name: 'Annotations, on a scale set',
+      on: on({ machines: inScaleSet }),
+      waves: [annotations, guest],
+      removal: { services: ['plain', 'internal', 'guarded', 'direct', 'pinned', 'linked'] },
+    },
+    {
+      name: 'Address pools, shared probe, tags',
+      on: on({ machines: inScaleSet, settings: addressPools }),
+      waves: [basics],
+      removal: { services: ['plain'] },
+    },
+    {
+      name: 'Dual stack, on VMs',
+      on: on({ machines: onVms, settings: { vmType: 'standard' } }),
+      waves: [dualStack],
+      removal: { services: ['plain'] },
+    },
+    {
+      name: 'Floating IP off',
+      on: on({ machines: inScaleSet }),
+      waves: [atNodes],
+      removal: { services: ['one'] },
+    },
+    {
+      name: 'Routes, and a dead Node',
+      on: on({ machines: onVms, settings: routes }),
+      waves: [twoPlain],
+      removal: { services: ['one'], killNode },
+    },
   ];
 }
 
-type Machines = (world: AzureWorld, index: number) => Promise<unknown>;
-const inScaleSet: Machines = (world, index) => world.joinInstance('set', index, { zone: String(index + 1) });
-const onVms: Machines = (world, index) => world.joinVm(`vm-${index}`, { dualStack: true });
+async function killNode({ world }: AzureGround): Promise<string> {
+  const { id, name, properties } = world.azure.all('virtualmachines').at(-1);
+  world.fleet.destroy({ id, nic: properties.networkProfile.networkInterfaces[0].id });
+  await world.kubectl.setReady(name, false);
+  return name;
+}
 
-async function groundOf(world: AzureWorld, binary: string, join: Machines, settings: object): Promise<AzureGround> {
+async function groundOf(world: AzureWorld, binary: string, { machines, settings = {} }: Setup): Promise<AzureGround> {
   const { azure, kubectl } = world;
+  const hasRoutes = 'routeTableName' in settings;
   world.configure(settings);
-  for (const index of [0, 1]) await join(world, index);
+  world.userPublicIp('own');
+  for (const index of [0, 1]) await machines(world, index);
   await initializeNodes(world);
+  for (const [index, name] of (hasRoutes ? await kubectl.nodeNames() : []).entries())
+    await kubectl.patchNode(name, { spec: { podCIDR: `10.244.${index}.0/24`, podCIDRs: [`10.244.${index}.0/24`] } });
   const aliases = new Map<string, string>([
     [azure.subscription, 'SUBSCRIPTION'],
     [await kubectl.clusterUid(), 'CLUSTER-UID'],
@@ -104,6 +155,9 @@ async function groundOf(world: AzureWorld, binary: string, join: Machines, setti
 
   return {
     world,
+    flags: ['--node-grace=0s', ...(hasRoutes ? [CLUSTER_CIDR] : [])],
+    hasCaughtUp: async () =>
+      !hasRoutes || azure.all('routetables')[0]?.properties.routes.length === (await kubectl.nodeNames()).length,
     /** Services share nearly every resource, so this only learns what to call their parts. */
     async describe(name) {
       const { uid } = (await kubectl.service(name)).metadata;
@@ -119,12 +173,12 @@ async function groundOf(world: AzureWorld, binary: string, join: Machines, setti
     },
     anonymize: (text) => replacing(aliases, text),
     async startUpstream() {
-      const made = watchArm(world);
-      const daemon = await startUpstream(binary, world);
+      const writes = watchWrites(world);
+      const daemon = await startUpstream(binary, world, hasRoutes ? UPSTREAM_ROUTES : []);
       return {
         stop: () => daemon.stop(),
         crash: () => /(Observed a panic|^panic:)(.*\n){1,16}/m.exec(daemon.log())?.[0],
-        writes: () => made().flatMap(({ method, path }) => (method === 'GET' ? [] : `${method} ${path.split('?')[0]}`)),
+        writes,
       };
     },
   };

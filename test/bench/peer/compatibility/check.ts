@@ -1,10 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { World } from '../../../support/world.js';
+import { insist } from '../../result.js';
 import type { Running } from '../contenders.js';
 
 /** A cluster with its Nodes registered, in a cloud that both controllers can use. */
 export interface Ground<Of extends World = World> {
   world: Of;
+  /** For Outrigger's sweeps. */
+  flags?: string[];
+  /** Whether upstream has done the work that no Event reports. */
+  hasCaughtUp?(): Promise<boolean>;
   /** Its `writes` are those to the cloud since it started. */
   startUpstream(): Promise<Running & { writes(): string[]; crash?(): string | undefined }>;
   /** What the cloud holds for a Service, without what must differ between two builds, such as IDs. */
@@ -19,6 +24,12 @@ export interface Trial<On extends Ground = Ground> {
   name: string;
   /** In waves, each built before the next is created: a guest must know its host's ID. */
   waves: ((ground: On) => Promise<Record<string, Record<string, unknown>>>)[];
+  /** For the side that has taken over: what goes first. The other Services are deleted after that. */
+  removal?: {
+    services: string[];
+    /** Destroys a machine, and resolves to its Node's name. */
+    killNode?: (ground: On) => Promise<string>;
+  };
   on<Result>(work: (ground: On) => Promise<Result>): Promise<Result>;
 }
 
@@ -49,11 +60,18 @@ export async function check<On extends Ground>(trial: Trial<On>) {
     theirRestart: theirs.restartWrites,
     theirTakeover: ours.takeover,
     differences: differences(theirs.built, ours.built),
+    removal: theirs.removal &&
+      ours.removal && {
+        differences: differences(ours.removal.halfway, theirs.removal.halfway),
+        ourLeftovers: theirs.removal.leftovers,
+        theirLeftovers: ours.removal.leftovers,
+      },
   };
 }
 
 async function buildAndHandOver<On extends Ground>(trial: Trial<On>, ground: On, builder: Side, successor: Side) {
   const names: string[] = [];
+  const bare = trial.removal ? await factsOf(ground, []) : {};
   for (const wave of trial.waves) {
     for (const [name, spec] of Object.entries(await wave(ground))) {
       await ground.world.kubectl.createService(name, spec);
@@ -68,13 +86,41 @@ async function buildAndHandOver<On extends Ground>(trial: Trial<On>, ground: On,
   console.error(`${trial.name}: ${successor} takes over`);
   const writes = await settle(ground, successor, names);
   const changes = differences(built, await factsOf(ground, names));
-  return { services: names.length, built, restartWrites, takeover: { writes, changes } };
+  const removal = await remove(trial, ground, successor, { names, bare });
+  return { services: names.length, built, restartWrites, takeover: { writes, changes }, removal };
+}
+
+/** Its `leftovers` are how the end differs from `bare`, the cluster before it had a Service. */
+async function remove<On extends Ground>(
+  { name: trialName, removal }: Trial<On>,
+  ground: On,
+  side: Side,
+  { names, bare }: { names: string[]; bare: Facts },
+) {
+  if (!removal) return undefined;
+  const { kubectl } = ground.world;
+  const deadNode = await removal.killNode?.(ground);
+  async function leaveOnly(staying: string[], going: string[]) {
+    console.error(`${trialName}: ${side} deletes ${going.length} Services`);
+    for (const name of going) await kubectl.deleteService(name);
+    async function areGone() {
+      const { items } = await kubectl.call('GET', '/api/v1/services');
+      const isNodeLeft = (await kubectl.nodeNames()).some((name) => name === deadNode);
+      return !isNodeLeft && items.every(({ metadata }) => !going.includes(metadata.name));
+    }
+    await settle(ground, side, staying, areGone);
+    insist(await areGone(), `${side} lets the deleted Services and the dead Node go`);
+    return factsOf(ground, staying);
+  }
+  const rest = names.filter((name) => !removal.services.includes(name));
+  const halfway = await leaveOnly(rest, removal.services);
+  return { halfway, leftovers: differences(bare, await leaveOnly([], rest)) };
 }
 
 /** Resolves to the cloud writes that it took. */
-async function settle(ground: Ground, side: Side, names: string[]): Promise<string[]> {
+async function settle(ground: Ground, side: Side, names: string[], isDone = async () => true): Promise<string[]> {
   const { world } = ground;
-  if (side === 'outrigger') return (await world.settle()).cloudWrites;
+  if (side === 'outrigger') return (await world.settle(...(ground.flags ?? []))).cloudWrites;
   await world.kubectl.call('DELETE', EVENTS);
   const upstream = await ground.startUpstream();
   async function hasEnsuredAll() {
@@ -88,6 +134,8 @@ async function settle(ground: Ground, side: Side, names: string[]): Promise<stri
   }
   try {
     await world.until('upstream has ensured every Service', hasEnsuredAll, PATIENCE_MS);
+    const hasFinished = async () => (await isDone()) && (await ground.hasCaughtUp?.()) !== false;
+    await world.until('upstream has done the rest', hasFinished);
     await world.clock.sleep(AFTERMATH_MS);
     return upstream.writes();
   } finally {
