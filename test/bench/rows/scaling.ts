@@ -5,6 +5,8 @@ import { addNodes, awsWorld, azureWorld, NLB, openStackWorld } from '../worlds.j
 
 const SERVICES = 20;
 const CLUSTERS = 2;
+/** The median counts: a small resync is so short that one garbage collection can double it. */
+const RESYNCS = 5;
 
 /** A cluster with one Node and so many new Services. */
 const CLOUDS = {
@@ -58,8 +60,10 @@ async function buildAndResync(clouds: Partial<typeof CLOUDS>, few: number): Prom
       await stage.add(world);
       reconcile ??= stage.start('reconcile');
       const built = await stage.settle(reconcile, world.clusterName);
-      const read = await stage.settle(reconcile, world.clusterName);
-      insist(built.writes > count && read.writes === 0, 'the first sweep builds, and the second writes nothing');
+      const reads: (Usage & { writes: number })[] = [];
+      while (reads.length < RESYNCS) reads.push(await stage.settle(reconcile, world.clusterName));
+      insist(built.writes > count && reads.every(({ writes }) => writes === 0), 'only the first sweep writes');
+      const read = reads.toSorted((left, right) => left.cpuMs - right.cpuMs)[RESYNCS >> 1]!;
       note(`${cloud}, ${count} Services: ${seconds(built.cpuMs)} of CPU to build, ${seconds(read.cpuMs)} to read`);
       runs.push({ ...read, cpuMs: built.cpuMs + read.cpuMs });
       resyncs.push(read);
