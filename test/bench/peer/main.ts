@@ -155,7 +155,10 @@ async function compare<On extends Ground>(upstream: string, trials: Trial<On>[])
   );
   if (removals.length === 0) return;
   console.log();
-  printTable(['Trial', 'Fields that differ after some deletions', 'Left by Outrigger', 'Left by upstream'], removals);
+  printTable(
+    ['Trial', 'Fields that differ after some deletions', 'Changed in the end by Outrigger', 'By upstream'],
+    removals,
+  );
 }
 
 async function onAzure(binary: string) {

@@ -5,6 +5,7 @@ import { armError, demand } from './errors.js';
 import {
   admitLoadBalancer,
   checkRulesPerNic,
+  freeInterfaces,
   nameChildren,
   refuseIfInUse,
   refuseIfUnprovisioned,
@@ -45,10 +46,11 @@ export function admit(state: State, id: string, body: Doc): Doc {
   return doc;
 }
 
-export function admitDeletion(state: State, doc: Doc): void {
+export function admitDeletion(state: State, doc: Doc, freesInterfaces = false): void {
   const type = typeOf(doc.id);
   if (type === 'loadbalancers') refuseIfUnprovisioned(state, doc);
-  if (type === 'loadbalancers') refuseIfInUse(state, doc);
+  if (type === 'loadbalancers') refuseIfInUse(state, doc, undefined, !freesInterfaces);
+  if (type === 'loadbalancers' && freesInterfaces) freeInterfaces(state, doc);
   demand(
     type !== 'publicipaddresses' || !userOfPublicIp(state, doc.id),
     'PublicIPAddressCannotBeDeleted',

@@ -33,6 +33,11 @@ export interface ArmOptions {
   failOperation?: (doc: Doc, deletes: boolean) => Operation['error'];
   /** What a failed write to an interface, a scale set or an instance leaves. */
   failureLeaves?: Operation['leaves'];
+  /**
+   * A load balancer may be deleted with VMs' interfaces in its pools. Upstream relies on that, but we found no source
+   * that promises it, so by default it is refused.
+   */
+  deletionFreesInterfaces?: boolean;
 }
 
 export class Arm {
@@ -169,7 +174,7 @@ export class Arm {
       properties.privateEndpointConnections = properties.privateEndpointConnections.filter(
         ({ name }) => name !== nameOf(id),
       );
-    else admitDeletion(this.state, doc);
+    else admitDeletion(this.state, doc, this.options.deletionFreesInterfaces);
     return { status: 202, headers: this.begin(request, doc, !isConnection) };
   }
 

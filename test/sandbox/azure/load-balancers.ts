@@ -138,7 +138,7 @@ export function admitLoadBalancer(state: State, doc: Doc, old: Doc): void {
 }
 
 /** `next` is what would remain of it. */
-export function refuseIfInUse(state: State, old: Doc, next?: Doc): void {
+export function refuseIfInUse(state: State, old: Doc, next?: Doc, mindsInterfaces = true): void {
   const dropped = (collection: string) =>
     old.properties[collection].filter(
       ({ id }) => !next?.properties[collection].some((each) => lower(each.id) === lower(id)),
@@ -149,11 +149,22 @@ export function refuseIfInUse(state: State, old: Doc, next?: Doc): void {
     const inSets = membersOf(state, id, ['virtualmachinescalesets', 'virtualmachinescalesets/virtualmachines']);
     demand(inSets.length === 0, 'LoadBalancerInUseByVirtualMachineScaleSet', `${id} is in use by a scale set.`);
     demand(
-      membersOf(state, id).length === 0,
+      !mindsInterfaces || membersOf(state, id).length === 0,
       'LoadBalancerBackendAddressPoolInUse',
       `${id} is in use by an interface.`,
     );
   }
+}
+
+/** Takes every plain network interface out of the load balancer's pools. */
+export function freeInterfaces(state: State, balancer: Doc): void {
+  const isElsewhere = ({ id }: Doc) => lower(parentOf(id)) !== lower(balancer.id);
+  for (const nic of state.all('networkinterfaces'))
+    for (const { properties } of nic.properties.ipConfigurations) {
+      if (properties.loadBalancerBackendAddressPools?.every(isElsewhere) ?? true) continue;
+      properties.loadBalancerBackendAddressPools = properties.loadBalancerBackendAddressPools.filter(isElsewhere);
+      state.touch(nic.id);
+    }
 }
 
 export function admitPool(state: State, balancer: Doc, pool: Doc): void {

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { admitDeletion } from '../../sandbox/azure/admission.js';
 import { azureWorld } from '../../support/azure/start.js';
 
 // Upstream's controller depends on each of these and Outrigger on none, so no other test would miss them.
@@ -37,4 +38,30 @@ test('a security rule comes back with empty lists beside its single values, as f
 
   const lists = { sourceAddressPrefixes: [], destinationAddressPrefixes: [], destinationPortRanges: [] };
   expect(world.securityRules).toMatchObject([{ properties: { ...single, ...lists } }]);
+});
+
+test("a load balancer with VMs in its pool is deleted only if that is turned on, and never with a scale set's instances", async () => {
+  const world = await azureWorld();
+  const { azure, fleet } = world;
+  const [one, two] = [fleet.vm('one'), fleet.vm('two')];
+  world.outboundBalancer('first', [one.nic]);
+  world.outboundBalancer('second', [two.nic]);
+  const [first, second] = ['first', 'second'].map((name) => azure.get(world.id(`loadBalancers/${name}`)));
+  const poolsOf = (nic: string) =>
+    azure.get(nic).properties.ipConfigurations[0].properties.loadBalancerBackendAddressPools;
+
+  expect(() => admitDeletion(azure.state, first)).toThrow();
+  expect(poolsOf(one.nic)).toHaveLength(1);
+
+  admitDeletion(azure.state, first, true);
+
+  expect([poolsOf(one.nic).length, poolsOf(two.nic).length]).toEqual([0, 1]);
+
+  azure.edit(fleet.instance('set', 0).id, ({ properties }) => {
+    const [nic] = properties.networkProfileConfiguration.networkInterfaceConfigurations;
+    nic.properties.ipConfigurations[0].properties.loadBalancerBackendAddressPools = poolsOf(two.nic);
+  });
+
+  expect(() => admitDeletion(azure.state, second, true)).toThrow();
+  expect(poolsOf(two.nic)).toHaveLength(1);
 });

@@ -13,6 +13,7 @@ export async function withAzure<Result>(operationMs: number, work: (world: Azure
   const azure = await startAzure({ clock: rig.clock, operationMs });
   // By default the first write to a machine fails, which the two controllers would meet at different points.
   azure.options.failOperation = () => undefined;
+  azure.options.deletionFreesInterfaces = true;
   const world = new AzureWorld(rig, azure);
   try {
     return await work(world);
@@ -36,7 +37,7 @@ export function watchArm({ azure }: AzureWorld) {
       .filter(({ service, path }) => service === 'arm' && path.startsWith('/subscriptions'));
 }
 
-/** Gives a function that lists the writes since now, and marks those after which ARM holds just what it held before. */
+/** Gives a function that lists the writes since now, and marks each PUT after which ARM holds just what it held before. */
 export function watchWrites(world: AzureWorld): () => string[] {
   const made = watchArm(world);
   const stored = () => JSON.parse(JSON.stringify(world.azure.state.all(...WRITTEN_TYPES)), withoutBookkeeping);
@@ -52,7 +53,7 @@ export function watchWrites(world: AzureWorld): () => string[] {
     const accepted = writes.filter(({ status }) => status < 300);
     return writes.map((write) => {
       const line = `${write.method} ${write.path.split('?')[0]}`;
-      return wasIdle[accepted.indexOf(write)] ? `${line}, which changes nothing` : line;
+      return write.method === 'PUT' && wasIdle[accepted.indexOf(write)] ? `${line}, which changes nothing` : line;
     });
   };
 }

@@ -143,13 +143,14 @@ async function groundOf(world: AzureWorld, binary: string, { machines, settings 
   const { azure, kubectl } = world;
   const hasRoutes = 'routeTableName' in settings;
   world.configure(settings);
-  world.userPublicIp('own');
+  const own = world.userPublicIp('own');
   for (const index of [0, 1]) await machines(world, index);
   await initializeNodes(world);
   for (const [index, name] of (hasRoutes ? await kubectl.nodeNames() : []).entries())
     await kubectl.patchNode(name, { spec: { podCIDR: `10.244.${index}.0/24`, podCIDRs: [`10.244.${index}.0/24`] } });
   const aliases = new Map<string, string>([
     [azure.subscription, 'SUBSCRIPTION'],
+    [`"${own.properties.ipAddress}"`, '"OWN-ADDRESS"'],
     [await kubectl.clusterUid(), 'CLUSTER-UID'],
   ]);
 
