@@ -45,6 +45,8 @@ export interface InstanceQuery {
   labels?: Record<string, string>;
   /** What the answer is likely to be, by which a cloud can choose the cheapest way to ask. Left out, it is `found`. */
   likely?: 'found' | 'either' | 'absent';
+  /** The Node is yet to be initialized, for which it is enough that its instance was running seconds ago. */
+  isJoining?: boolean;
 }
 
 export interface Instances {

@@ -7,6 +7,8 @@ const LOOKS_BACK_MS = 24 * 60 * MINUTE;
 const MAX_ROWS = 1000;
 /** Generous, since Nodes are asked about in batches, and the rows that one batch does not need serve the next. */
 const ROWS_PER_SERVER = 64;
+/** For servers that change between the two lists, and push the others down. */
+const NEWER_ROWS = 20;
 /** Long enough for the other batches and for the watch on the kubelets. Nova cannot undo a deletion. */
 const REMEMBERED_MS = 2 * MINUTE;
 
@@ -33,13 +35,15 @@ export class DeletedServers {
   }
 
   /** Reads the records if enough of these servers are among the latest. A failure only leaves them to be asked for by ID. */
-  async lookFor(ids: string[], moreThan: number): Promise<void> {
+  async lookFor(ids: string[], { present, moreThan }: { present: Set<string>; moreThan: number }): Promise<void> {
     if (this.#isRecent(this.#failedAt)) return;
     try {
-      const depth = depthThatPays(await this.#latest('/servers', MAX_ROWS), new Set(ids), moreThan);
+      const rows = await this.#latest('/servers', MAX_ROWS);
+      const depth = depthThatPays(rows, new Set(ids), moreThan);
       if (depth === 0) return;
       // Only the details tell a deleted server from a soft-deleted one. Later batches' servers may lie further down.
-      this.#remember(await this.#latest('/servers/detail', Math.min(2 * depth, MAX_ROWS)));
+      const lastAbsent = rows.findLastIndex(({ id }) => !present.has(id));
+      this.#remember(await this.#latest('/servers/detail', Math.min(2 * depth, lastAbsent + NEWER_ROWS, MAX_ROWS)));
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       this.#failedAt = this.#clock.now();

@@ -1,6 +1,5 @@
 import type { Cloud, CloudInput } from '../../model/cloud.js';
 import { readConfig } from './config.js';
-import { DeletedServers } from './deleted-servers.js';
 import { diagnose } from './diagnosis/index.js';
 import { NovaInstances } from './instances.js';
 import { OctaviaLoadBalancers } from './load-balancers/index.js';
@@ -17,7 +16,7 @@ export function connect(input: CloudInput): Cloud {
     scope: () => session.scope(),
     logIn: () => session.identity(),
     isLoginAmbient: false,
-    instances: new NovaInstances(session, config, new DeletedServers(session, input.clock)),
+    instances: new NovaInstances(session, config, input.clock),
     loadBalancers: config.loadBalancer.enabled ? new OctaviaLoadBalancers(session, config, input.clock) : undefined,
     powerStates: novaPowerStates(session, config.region),
     powerControl: novaPowerControl(session),

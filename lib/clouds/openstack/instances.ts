@@ -1,4 +1,5 @@
 import { path } from '../../http/urls.js';
+import type { Clock } from '../../model/clock.js';
 import type { InstanceQuery, InstanceReading, Instances } from '../../model/cloud.js';
 import { groupBy, once } from '../../model/collections.js';
 import { DELETED } from '../../model/deleted.js';
@@ -6,9 +7,10 @@ import { RequestError, unlessNotFound } from '../../model/errors.js';
 import { SHUTDOWN_TAINT } from '../../model/objects.js';
 import { nodeAddresses, type ServerAddresses, type SubportAddress } from './addresses.js';
 import type { Config } from './config.js';
-import type { DeletedServers } from './deleted-servers.js';
+import { DeletedServers } from './deleted-servers.js';
 import { listWhere, type Port } from './ports.js';
 import { locate, providerIdOf, serverIdOf } from './provider-id.js';
+import { RecentServers } from './recent-servers.js';
 import type { Session } from './session.js';
 import { WITH_DOWN_CELLS, WITH_FLAVOR_NAME } from './versions.js';
 
@@ -26,6 +28,14 @@ interface Server extends ServerAddresses {
   'OS-EXT-AZ:availability_zone'?: string;
 }
 
+interface Survey {
+  /** With details. */
+  servers: Server[];
+  /** The IDs of all that were listed. */
+  present: Set<string>;
+  missing: string[];
+}
+
 interface Listing {
   byId: Map<string, Server>;
   byName: Map<string, Server[]>;
@@ -39,23 +49,31 @@ export class NovaInstances implements Instances {
   readonly #session: Session;
   readonly #config: Config;
   readonly #deleted: DeletedServers | undefined;
+  readonly #recent: RecentServers<Server> | undefined;
 
-  constructor(session: Session, config: Config, deleted?: DeletedServers) {
+  /** Without a clock, it remembers nothing from one read to the next. */
+  constructor(session: Session, config: Config, clock?: Clock) {
     this.#session = session;
     this.#config = config;
-    this.#deleted = deleted;
+    this.#deleted = clock && new DeletedServers(session, clock);
+    this.#recent = clock && new RecentServers(clock);
   }
 
   async read(queries: InstanceQuery[]): Promise<InstanceReading[]> {
-    const { servers, missing } = await this.#survey(queries);
+    const recent = queries.map((query) => this.#recentServerOf(query));
+    const { servers, missing, present } = await this.#survey(queries.filter((_, index) => !recent[index]));
+    if (servers.length > 0 && queries.some(({ isJoining }) => isJoining))
+      this.#recent?.keep(servers.filter(({ status }) => status === 'ACTIVE'));
     const listing: Listing = {
       byId: new Map(servers.map((server) => [server.id, server])),
       byName: groupBy(servers, ({ name }) => name),
       isPartial: once(() => this.#hasDownCell()),
       asked: new Map(),
     };
-    await this.#lookForDeleted(missing, listing);
-    const found = await Promise.all(queries.map((query) => this.#find(query, listing).catch(unknown)));
+    await this.#lookForDeleted(missing, present, listing);
+    const found = await Promise.all(
+      queries.map(async (query, index) => recent[index] ?? this.#find(query, listing).catch(unknown)),
+    );
     // Neutron's failure must not hide which servers are gone.
     const ports = this.#portsOf(found.flatMap((each) => ('id' in each ? [each.id] : [])));
     const describe = async (server: Server): Promise<InstanceReading> =>
@@ -63,41 +81,48 @@ export class NovaInstances implements Instances {
     return Promise.all(found.map(async (each) => ('id' in each ? describe(each).catch(unknown) : each)));
   }
 
+  /** Only by ID, since a name may be another server's by now. */
+  #recentServerOf({ providerId = '', isJoining }: InstanceQuery): Server | undefined {
+    const location = locate(providerId, this.#config.region);
+    const server = 'serverId' in location ? this.#recent?.get(location.serverId) : undefined;
+    return isJoining ? server : undefined;
+  }
+
   /**
    * Lists the servers if that pays, and says which doubtful IDs a list has left out. A list with details costs Nova
    * about as much for each server as a call does. One of IDs alone is cheap.
    */
-  async #survey(queries: InstanceQuery[]): Promise<{ servers: Server[]; missing: string[] }> {
+  async #survey(queries: InstanceQuery[]): Promise<Survey> {
     const expected = queries.filter(
       (query) => query.likely !== 'absent' && !this.#deleted?.has(serverIdOf(query) ?? ''),
     );
-    if (expected.length <= LIST_ABOVE) return { servers: [], missing: [] };
+    if (expected.length <= LIST_ABOVE) return { servers: [], missing: [], present: new Set() };
     const doubtful = expected.flatMap(({ likely, providerId = '' }) => {
       const location = locate(providerId, this.#config.region);
       return likely === 'either' && 'serverId' in location ? [location.serverId] : [];
     });
-    const missingFrom = (servers: Server[]): string[] => {
+    const compare = (servers: Server[]): Omit<Survey, 'servers'> => {
       const present = new Set(servers.map(({ id }) => id));
-      return doubtful.filter((id) => !present.has(id));
+      return { present, missing: doubtful.filter((id) => !present.has(id)) };
     };
     if (expected.length - doubtful.length <= LIST_ABOVE) {
-      const missing = missingFrom(await this.#session.list<Server>('Nova', '/servers', 'servers'));
-      if (expected.length - missing.length <= LIST_ABOVE) return { servers: [], missing };
+      const byId = compare(await this.#session.list<Server>('Nova', '/servers', 'servers'));
+      if (expected.length - byId.missing.length <= LIST_ABOVE) return { servers: [], ...byId };
     }
     const servers = await this.#listServers();
-    return { servers, missing: missingFrom(servers) };
+    return { servers, ...compare(servers) };
   }
 
   /**
    * Lists also leave out soft-deleted servers and a cell that is down, for days on end. So servers are asked for by ID,
    * twice as many each time, and the records of deletion only once one is not found.
    */
-  async #lookForDeleted(missing: string[], listing: Listing): Promise<void> {
+  async #lookForDeleted(missing: string[], present: Set<string>, listing: Listing): Promise<void> {
     for (let asked = 0; missing.length - asked > LIST_ABOVE; asked = 2 * asked + 1) {
       const some = missing.slice(asked, 2 * asked + 1);
       const answers = await Promise.allSettled(some.map((id) => this.#askFor(id, listing)));
       if (answers.some((answer) => answer.status === 'fulfilled' && !answer.value))
-        return this.#deleted?.lookFor(missing, LIST_ABOVE);
+        return this.#deleted?.lookFor(missing, { present, moreThan: LIST_ABOVE });
     }
   }
 

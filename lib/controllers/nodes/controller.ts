@@ -56,7 +56,11 @@ export class NodeController implements Controller<ObservedNodes, never> {
       return node ? [{ node, notes }] : [];
     });
     const statuses = await reader.instances(
-      known.map(({ node, notes }) => ({ ...instanceQueryFor(node), likely: this.#likelyAnswer(node, notes) })),
+      known.map(({ node, notes }) => ({
+        ...instanceQueryFor(node),
+        likely: this.#likelyAnswer(node, notes),
+        isJoining: hasTaint(node, UNINITIALIZED_TAINT),
+      })),
     );
     const read = known.flatMap((each, index) => (statuses[index] ? [{ ...each, status: statuses[index] }] : []));
     const nodes = await pLimit(CONCURRENT_LEASE_READS).map(read, (each) => this.#observeNode(each));

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { MINUTE, SECOND } from '../../../lib/model/clock.js';
 import { groupBy } from '../../../lib/model/collections.js';
+import { SHUTDOWN_TAINT } from '../../../lib/model/objects.js';
 import { deploy, TOKEN } from '../../support/deploy.js';
 import { sandboxWorld } from '../../support/openstack/start.js';
 
@@ -103,6 +104,32 @@ test('while Nodes keep joining, every pool gets its turn', async () => {
     await deployment.runFor(SECOND);
   }
   expect(Math.min(...(await memberCounts(world, 'web')))).toBeGreaterThan(6);
+});
+
+test('Nodes that join within seconds share one list of servers, and no other Node goes by it', async () => {
+  const { world } = await withServices([]);
+  const servers = await Promise.all(Array.from({ length: 18 }, (_, index) => world.bootServer(`n${index}`)));
+  const deployment = await deployWithEvents(world);
+  async function listsFor(joining: typeof servers) {
+    const before = world.openstack.requests().length;
+    for (const { name, providerID } of joining) await world.kubectl.createNode(name, { providerID });
+    await deployment.runFor(2 * SECOND);
+    for (const { name } of joining) expect((await world.kubectl.node(name)).status.addresses).not.toEqual([]);
+    const requests = world.openstack.requests().slice(before);
+    return requests.filter(({ path }) => path.includes('/servers/')).length;
+  }
+  expect(await listsFor(servers.slice(0, 6))).toBe(1);
+  expect(await listsFor(servers.slice(6, 12))).toBe(0);
+
+  const { id, name } = servers[0]!;
+  await world.tenant.nova('POST', `/servers/${id}/action`, { 'os-stop': null });
+  await world.serverReaches(id, 'SHUTOFF');
+  await world.kubectl.setReady(name, false);
+  await deployment.runFor(2 * SECOND);
+  expect((await world.kubectl.node(name)).spec.taints).toContainEqual(expect.objectContaining(SHUTDOWN_TAINT));
+
+  await deployment.runFor(15 * SECOND);
+  expect(await listsFor(servers.slice(12))).toBe(1);
 });
 
 test.each([
