@@ -125,6 +125,8 @@ test('Nodes that join within seconds share one list of servers, and no other Nod
   await world.tenant.nova('POST', `/servers/${id}/action`, { 'os-stop': null });
   await world.serverReaches(id, 'SHUTOFF');
   await world.kubectl.setReady(name, false);
+  // The audit webhook takes a patch of the status for a heartbeat.
+  await world.kubectl.patchNode(name, { metadata: { labels: { edited: 'true' } } });
   await deployment.runFor(2 * SECOND);
   expect((await world.kubectl.node(name)).spec.taints).toContainEqual(expect.objectContaining(SHUTDOWN_TAINT));
 
