@@ -41,9 +41,10 @@ export class DeletedServers {
       const rows = await this.#latest('/servers', MAX_ROWS);
       const depth = depthThatPays(rows, new Set(ids), moreThan);
       if (depth === 0) return;
-      // Only the details tell a deleted server from a soft-deleted one. Later batches' servers may lie further down.
-      const lastAbsent = rows.findLastIndex(({ id }) => !present.has(id));
-      this.#remember(await this.#latest('/servers/detail', Math.min(2 * depth, lastAbsent + NEWER_ROWS, MAX_ROWS)));
+      // Only the details tell a deleted server from a soft-deleted one. Later batches' servers may follow right below.
+      const nextLive = rows.findIndex(({ id }, index) => index >= depth && present.has(id));
+      const end = nextLive === -1 ? MAX_ROWS : nextLive + NEWER_ROWS;
+      this.#remember(await this.#latest('/servers/detail', Math.min(2 * depth, end, MAX_ROWS)));
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       this.#failedAt = this.#clock.now();
