@@ -130,6 +130,7 @@ test('Nodes that join within seconds share one list of servers, and no other Nod
   await deployment.runFor(2 * SECOND);
   expect((await world.kubectl.node(name)).spec.taints).toContainEqual(expect.objectContaining(SHUTDOWN_TAINT));
 
+  await world.kubectl.deleteNode(name);
   await deployment.runFor(15 * SECOND);
   expect(await listsFor(servers.slice(12))).toBe(1);
 });
