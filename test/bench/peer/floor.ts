@@ -16,6 +16,7 @@ export async function buildByBareScript({ world }: Cluster, count: number, ports
     protocol_port: port,
     default_pool: {
       protocol: 'TCP',
+      name: `pool-${port}`,
       lb_algorithm: 'ROUND_ROBIN',
       members: servers.map(({ address }) => ({ address, protocol_port: 30_000 + (port % 1000), subnet_id: subnet })),
     },
