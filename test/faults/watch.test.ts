@@ -38,15 +38,19 @@ test('it goes on from where the server ended a watch, and stops when its cluster
   expect(starts()).toHaveLength(before);
 });
 
-test('if every watch is accepted and then fails, it warns once with the cause', async () => {
+const DISABLED = status(500, 'a storage feature is disabled');
+
+test.each([
+  ['accepted and then fails', { status: 200, body: `${JSON.stringify({ type: 'ERROR', object: DISABLED })}\n` }],
+  ['refused', { status: 500, body: DISABLED }],
+])('if every watch is %s, it warns once with the cause', async (_, effect) => {
   const { kubernetes } = (await sandboxWorld()).rig;
-  const body = `${JSON.stringify({ type: 'ERROR', object: status(500, 'a storage feature is disabled') })}\n`;
-  kubernetes.faults.add({ match: isNodeWatch, times: 4, effect: { status: 200, body } });
+  kubernetes.faults.add({ match: isNodeWatch, times: 4, effect });
   const { warnings } = await startWatching(kubernetes, MINUTE);
 
   await until(() => kubernetes.requests().filter(isNodeWatch).length === 5);
 
-  expect(warnings).toEqual([expect.stringMatching(/500: a storage feature is disabled. .* change to nodes waits/)]);
+  expect(warnings).toEqual([expect.stringMatching(/500.*a storage feature is disabled. .* change to nodes waits/)]);
 });
 
 test('without the right to watch, it warns once with the fix', async () => {

@@ -57,7 +57,7 @@ class KindWatch {
   /** Missing until the objects have been listed. */
   #version: string | undefined;
   #failures = 0;
-  /** How many in a row the API server has accepted, and that have brought no event. */
+  /** How many in a row have brought no event. In an outage the list fails first, so it adds at most one. */
   #barrenWatches = 0;
   #hasWarned = false;
 
@@ -96,9 +96,9 @@ class KindWatch {
     // A watch can send the objects itself, but Kubernetes 1.34 refuses that on an etcd that cannot report its progress.
     this.#version ??= await this.#list(kubernetes);
     const terms = { resourceVersion: this.#version, lastsMs: this.#times.lastsMs, signal: this.#signal };
+    this.#barrenWatches++;
     const events = await kubernetes.watch(this.#kind, terms);
     if (hasGap) await this.#wake(controllers);
-    this.#barrenWatches++;
     for await (const { type, object } of events) {
       this.#noteSuccess();
       const { uid, resourceVersion } = object.metadata;
