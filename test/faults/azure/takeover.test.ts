@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { SecurityRules } from '../../../lib/clouds/azure/load-balancers/plan/security-rules.js';
 import { worldWithNode } from '../../support/azure/start.js';
 import { INTERNAL } from '../../support/azure/world.js';
 
@@ -218,4 +219,23 @@ test("each Service on a shared address has its own sorted rule, as upstream writ
   await world.settle();
 
   expect(destinationsByPorts()).toEqual({ 80: low, 443: high, 31002: world.node.ip });
+});
+
+test('a rule that Services share is not split when a port is only closed, which a full group would refuse', () => {
+  const [address, sources] = ['203.0.113.1', ['192.0.2.0/24']];
+  const access = (...grants: [port: string, bundle: string][]) => ({
+    grants: grants.map(([port, bundle]) => ({ protocol: 'Tcp', port, sources, bundle })),
+    deniesOthers: false,
+    denied: [],
+  });
+  const merged = new SecurityRules({ name: 'group', properties: {} } as never);
+  merged.set(address, access(['80', 'both'], ['81', 'both'], ['443', 'both']));
+  function portsAfter(...grants: Parameters<typeof access>) {
+    const rules = new SecurityRules(merged.result());
+    rules.set(address, access(...grants));
+    return rules.result().properties.securityRules!.map(({ properties }) => properties.destinationPortRanges);
+  }
+
+  expect(portsAfter(['80', 'a'], ['443', 'b'])).toEqual([['443', '80']]);
+  expect(portsAfter(['80', 'a'], ['82', 'a'], ['443', 'b'])).toEqual([['80', '82'], ['443']]);
 });

@@ -59,6 +59,14 @@ function ruleKeyOf({ bundle, protocol, sources }: Grant): string {
   return [bundle, protocol, ...sources.toSorted()].join();
 }
 
+/** Splitting a rule repeats its sources, for which a full group has no room, and that must not keep a port open. */
+function inPlaceIfOnlyFewer(wanted: Grant[], current: Grant[]): Grant[] {
+  const effectKey = (grant: Grant): string => `${grant.port} ${ruleKeyOf({ ...grant, bundle: '' })}`.toLowerCase();
+  const bundles = new Map(current.map((grant) => [effectKey(grant), grant.bundle]));
+  if (!wanted.every((grant) => bundles.has(effectKey(grant)))) return wanted;
+  return wanted.map((grant) => ({ ...grant, bundle: bundles.get(effectKey(grant)) }));
+}
+
 /** A security group seen by destination. Services share rules, so each owns addresses in them and never a rule. */
 export class SecurityRules {
   readonly diff: DiffLine[] = [];
@@ -120,10 +128,11 @@ export class SecurityRules {
         .filter(({ text }) => !others.some((other) => other.text === text))
         .map(({ text, about }) => ({ sign, text: `${text} to ${address}`, about }));
     this.diff.push(...linesFor('-', before, after), ...linesFor('+', after, before));
+    const allowed = inPlaceIfOnlyFewer(access.grants, this.accessTo(address).grants);
     for (const entry of this.#entries) if (entry.destinations?.delete(address)) entry.isEdited = true;
     const family = familyOf(address);
     const denials = access.denied.map(({ protocol, port }): Grant => ({ protocol, port, sources: ['*'] }));
-    for (const [verb, all] of Object.entries({ Allow: access.grants, Deny: denials }))
+    for (const [verb, all] of Object.entries({ Allow: allowed, Deny: denials }))
       for (const grants of groupBy(all, ruleKeyOf).values()) {
         const [{ protocol }] = grants;
         const sources = grants[0].sources.toSorted();
