@@ -80,10 +80,18 @@ export class OrphanController implements Controller<Observed, Routed> {
     return this.#reader.cloud.loadBalancers?.rateLimitSpentMs() ?? 0;
   }
 
-  /** Finds what no owner is known to have. A search that fails makes no orphan, and is made up for even in a light resync. */
+  /**
+   * Finds what no owner is known to have. A search that fails makes no orphan. Even a light resync searches after a
+   * failure, and once the node ports have changed, since an orphan may forward to one of them.
+   */
   async discover(crowdedResync?: CrowdedResync): Promise<StateWrite[]> {
     const reader = this.#reader;
-    if (crowdedResync === 'light' && (await lastDiscovery(reader))?.error === undefined) return [];
+    const inUse = nodePortsOf(await reader.list(SERVICES));
+    const nodePorts = inUse.size > 0 ? digest([...inUse]) : undefined;
+    if (crowdedResync === 'light') {
+      const last = await lastDiscovery(reader);
+      if (last?.error === undefined && last?.nodePorts === nodePorts) return [];
+    }
     try {
       if ((await reader.scope()).pin === 'other') return [];
       const { discovered, orphans } = await this.#read();
@@ -94,7 +102,10 @@ export class OrphanController implements Controller<Observed, Routed> {
       });
       return [
         ...claimsOn([...[...orphans.values()].flat(), ...unwanted], this.#owners),
-        discoveryReport(discovered.filter((each) => isOrphan(each) && !each.proof)),
+        discoveryReport(
+          discovered.filter((each) => isOrphan(each) && !each.proof),
+          nodePorts,
+        ),
       ];
     } catch (error) {
       reader.log('warning', `The search for orphans failed: ${messageOf(error)}`);

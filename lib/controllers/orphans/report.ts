@@ -12,15 +12,17 @@ export interface DiscoveryRecord {
   /** The first of the resources that have no owner and match by name only. */
   unproven: Pick<DiscoveredResource, 'resource' | 'owner'>[];
   error?: string;
+  /** A digest of which Service had which node port then. */
+  nodePorts?: string;
 }
 
 export function lastDiscovery(source: Pick<Reader, 'records'>): Promise<DiscoveryRecord | undefined> {
   return source.records<DiscoveryRecord>(DISCOVERY_RECORD).get();
 }
 
-export function discoveryReport(found: DiscoveredResource[]): StateWrite {
+export function discoveryReport(found: DiscoveredResource[], nodePorts?: string): StateWrite {
   const unproven = found.slice(0, MOST_LISTED).map(({ resource, owner }) => ({ resource, owner }));
-  return { records: [[DISCOVERY_RECORD, unproven.length > 0 ? { unproven } : undefined]] };
+  return { records: [[DISCOVERY_RECORD, unproven.length > 0 || nodePorts ? { unproven, nodePorts } : undefined]] };
 }
 
 export function failureReport(error: unknown, last: DiscoveryRecord | undefined): StateWrite {

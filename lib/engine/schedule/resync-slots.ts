@@ -61,7 +61,7 @@ export class ResyncSlots {
   /** What to remember. The whole reconcile counts, since a resync skips what was just read as a change. */
   get turn(): ResyncSlot | undefined {
     const costMs = this.#turn.costMs + (this.#hasRead ? this.#spentMs() - this.#spentBeforeMs : 0);
-    return costMs > 0 ? { ...this.#turn, costMs } : undefined;
+    return costMs > 0 || this.#turn.crowded ? { ...this.#turn, costMs } : undefined;
   }
 
   async #take(): Promise<boolean> {
@@ -69,7 +69,9 @@ export class ResyncSlots {
     const { costMs, at: booked, nextCrowded } = this.#turn;
     const scope = pins.pinnedScope;
     let crowded: CrowdedResync | undefined;
-    if (!this.#isManual && costMs > 0 && scope !== undefined) {
+    // A light resync of a cluster without load balancers costs nothing, and its listings must be booked all the same.
+    const usesLimit = costMs > 0 || this.#turn.crowded !== undefined;
+    if (!this.#isManual && usesLimit && scope !== undefined) {
       const isStanding =
         booked !== undefined && booked > clock.now() - MISSED_AFTER_MS && booked < clock.now() + LONGEST_QUEUE_MS;
       const booking = isStanding ? { at: booked, nextCrowded } : await this.#book(scope).catch(unlessOutraced);

@@ -83,6 +83,18 @@ test('a resync is not light if its slot is near, or if a person asks for it', as
   expect(listsIn((await resync({ waitMs: 30 * SECOND })).reads)).toHaveLength(2 * LISTS.length);
 });
 
+test('a cluster without load balancers goes on taking light turns', async () => {
+  const { world, resync } = await crowded();
+  for (const name of ['web', 'api']) await world.kubectl.deleteService(name);
+  await resync({ listedAgoMs: 120 * MINUTE });
+
+  for (let turn = 0; turn < 3; turn++) {
+    const { reads } = await resync();
+    // The deleted Services' node ports make the first of them search.
+    if (turn > 0) expect(reads).toEqual([]);
+  }
+});
+
 test('a light resync repairs drift, and lists the account before it writes', async () => {
   const { world, resync } = await crowded();
   await world.user.elbv2.deleteListener({ ListenerArn: (await world.balancer('web')).listeners[0].ListenerArn });
@@ -133,7 +145,7 @@ test("a light resync keeps a Service's old security group while a load balancer 
   expect(await world.user.securityGroup(SecurityGroups[0])).toBeUndefined();
 });
 
-test('an orphan that is not on record is found by the next listing, or at once after a search that failed', async () => {
+test('an orphan that is not on record is found by the next listing, or at once after a failed search or a new node port', async () => {
   const { world, deployment, resync } = await crowded();
   const isKnown = async (uid: string) =>
     JSON.stringify(await deployment.store.list(`ledger/${await world.kubectl.clusterUid()}`, '')).includes(uid);
@@ -163,6 +175,11 @@ test('an orphan that is not on record is found by the next listing, or at once a
   const second = await leaveOrphan('k8s-default-lost-0123456789', '22222222-2222-4222-8222-222222222222');
   await resync({ listedAgoMs: 120 * MINUTE });
   expect(await isKnown(second)).toBe(true);
+
+  const third = await leaveOrphan('k8s-default-open-0123456789', '33333333-3333-4333-8333-333333333333');
+  await world.kubectl.createService('private', { type: 'NodePort', ports: [{ port: 80, nodePort: 30999 }] });
+  await resync();
+  expect(await isKnown(third)).toBe(true);
   await world.clock.sleep(30 * MINUTE);
   await resync();
   expect(world.aws.account.targetGroups.size).toBe(2);
