@@ -61,7 +61,7 @@ test('killed while it runs, the data plane leaves no process, namespace, mount o
 });
 
 test('the data plane names a missing kernel feature, and no other', () => {
-  const withoutTun = ['--mount', 'sh', '-c', 'mount -t tmpfs none /dev/net && exec "$@"', 'sh'];
+  const withoutTun = ['--mount', 'sh', '-c', 'mount -n -t tmpfs none /dev/net && exec "$@"', 'sh'];
   const { status, stderr } = spawnSync('unshare', [...withoutTun, process.execPath, ...MAIN], { encoding: 'utf8' });
   expect(status).toBe(1);
   expect(stderr.split('\n').filter((line) => line.startsWith('- '))).toEqual([expect.stringContaining('CONFIG_TUN')]);

@@ -16,7 +16,7 @@ const ISOLATED = [
   ['setpriv', '--pdeathsig', 'KILL'],
   ['unshare', '--pid', '--kill-child', '--mount-proc', '--net', '--ipc', '--uts'],
   // A shell stays as process 1, since Node would leave orphans as zombies.
-  ['bash', '-c', 'mount -t tmpfs run /run && TMPDIR=/run "$@"; exit', 'data-plane'],
+  ['bash', '-c', 'mount -n -t tmpfs run /run && TMPDIR=/run "$@"; exit', 'data-plane'],
 ].flat();
 
 function main(command: string[]): number {

@@ -5,14 +5,15 @@ import { programVariables } from './programs.js';
 const rule = (text: string) => `xtables-nft-multi iptables ${text}`;
 
 /** Each is tried in namespaces that last only as long as its command. */
+/** Without `-n`, `mount` makes /run/mount on the host. */
 const FEATURES = {
   'namespaces (CONFIG_NET_NS, CONFIG_PID_NS, CONFIG_IPC_NS, CONFIG_UTS_NS) and CAP_SYS_ADMIN': 'true',
   'veth (CONFIG_VETH)': 'ip link add name one type veth peer name two',
   'bridges (CONFIG_BRIDGE)': 'ip link add name one type bridge',
   'tun (CONFIG_TUN and /dev/net/tun)': 'ip tuntap add name one mode tap',
-  'cgroup v2 (CONFIG_CGROUPS)': 'mount -t cgroup2 -o ro cgroup /sys/fs/cgroup',
+  'cgroup v2 (CONFIG_CGROUPS)': 'mount -n -t cgroup2 -o ro cgroup /sys/fs/cgroup',
   'overlayfs (CONFIG_OVERLAY_FS)':
-    'mount -t tmpfs run /run && cd /run && mkdir a b c && mount -t overlay -o lowerdir=a,upperdir=b,workdir=c overlay a',
+    'mount -n -t tmpfs run /run && cd /run && mkdir a b c && mount -t overlay -o lowerdir=a,upperdir=b,workdir=c overlay a',
   'NAT with nftables (CONFIG_NF_TABLES, CONFIG_NFT_COMPAT, CONFIG_NF_NAT)': rule('-t nat -A POSTROUTING -j MASQUERADE'),
   'connection tracking (CONFIG_NETFILTER_XT_MATCH_CONNTRACK)': rule('-A INPUT -m conntrack --ctstate NEW'),
   "kube-proxy's matches (CONFIG_NETFILTER_XT_MATCH_STATISTIC, _COMMENT, _MARK, _ADDRTYPE, _RECENT)": rule(
