@@ -4,8 +4,7 @@ import { programVariables } from './programs.js';
 
 const rule = (text: string) => `xtables-nft-multi iptables ${text}`;
 
-/** Each is tried in namespaces that last only as long as its command. */
-/** Without `-n`, `mount` makes /run/mount on the host. */
+/** Each is tried in namespaces that last only as long as its command. Without `-n`, `mount` makes /run/mount on the host. */
 const FEATURES = {
   'namespaces (CONFIG_NET_NS, CONFIG_PID_NS, CONFIG_IPC_NS, CONFIG_UTS_NS) and CAP_SYS_ADMIN': 'true',
   'veth (CONFIG_VETH)': 'ip link add name one type veth peer name two',
