@@ -10,9 +10,9 @@ export function retryDelay(attempts: number): number {
   return Math.min(FIRST_RETRY_MS * 2 ** (attempts - 1), LAST_RETRY_MS);
 }
 
-/** A tenth of the time already waited, so the end of a slow operation is noticed at most a tenth late. */
+/** A twentieth of the time already waited, so the end of a slow operation is noticed at most that much late. */
 export function pollDelay(waitedMs: number): number {
-  return Math.min(Math.max(Math.round(waitedMs / 10), SHORTEST_POLL_MS), LONGEST_POLL_MS);
+  return Math.min(Math.max(Math.round(waitedMs / 20), SHORTEST_POLL_MS), LONGEST_POLL_MS);
 }
 
 /** As long again as the whole work queue has been in trouble. */

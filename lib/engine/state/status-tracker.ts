@@ -77,10 +77,9 @@ export class StatusTracker {
   }
 
   isBackingOff(object: WatchedObject): boolean {
-    const condition = this.#currentTrouble(object)?.blocker;
-    return (
-      condition !== undefined && condition.state !== 'deferred' && (condition.retryAt ?? 0) > this.#context.clock.now()
-    );
+    const trouble = this.#currentTrouble(object);
+    if (!trouble || trouble.blocker.state === 'deferred') return false;
+    return (trouble.pollableAt ?? trouble.blocker.retryAt ?? 0) > this.#context.clock.now();
   }
 
   spoilsBatch(ref: ObjectRef): boolean {
@@ -145,7 +144,9 @@ export class StatusTracker {
     const attempts = backsOff ? (current?.attempts ?? 0) + 1 : 0;
     const delay = Math.min(backsOff ? retryDelay(attempts) : pollDelay(now - since), object.retryWithinMs ?? Infinity);
     const retryAt = condition.retryAt ?? (condition.state === 'deferred' ? undefined : now + delay);
-    return { blocker: { ...condition, retryAt }, since, unsettledSince, checkedAt: now, attempts };
+    const isPolled = condition.state === 'waiting' && condition.retryAt === undefined;
+    const pollableAt = isPolled ? now + Math.round(delay / 2) : undefined;
+    return { blocker: { ...condition, retryAt }, since, unsettledSince, checkedAt: now, attempts, pollableAt };
   }
 
   /** The remembered trouble, unless an edit or a manual sweep has reset it. */

@@ -133,6 +133,8 @@ export interface ObjectRecord {
     unsettledSince: number;
     checkedAt: number;
     attempts: number;
+    /** From then on a reconcile polls it early, so that objects that wait together share their reads. */
+    pollableAt?: number;
   };
   /** Its condition arose in a partial read, so the next try may be partial too. */
   skimmed?: true;

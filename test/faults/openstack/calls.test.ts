@@ -59,6 +59,29 @@ test('10 three-port Services take 3 writes each, 23 reads to check, and at most 
   for (const name of NAMES) expect(await memberCounts(world, name)).toEqual([103, 103, 103]);
 });
 
+test('Services that began to wait at different times share their polls, and are soon published', async () => {
+  const world = await sandboxWorld({ buildMs: 2 * MINUTE });
+  await world.joinNode('a');
+  await world.settle();
+  const deployment = await deployWithEvents(world);
+  for (const name of NAMES.slice(0, 6)) {
+    await world.kubectl.createService(name);
+    await deployment.runFor(3 * SECOND);
+  }
+  await deployment.runFor(MINUTE);
+  const before = world.openstack.requests().length;
+
+  await deployment.runFor(30 * SECOND);
+
+  const polls = world.openstack
+    .requests()
+    .slice(before)
+    .filter(({ path }) => path.includes('/loadbalancers'));
+  expect(polls.length).toBeLessThanOrEqual(10);
+  await deployment.runFor(34 * SECOND);
+  for (const name of NAMES.slice(0, 6)) expect(await world.kubectl.address(name)).toBeDefined();
+});
+
 test('a pool with a monitor costs a read of its own, since only that shows a changed monitor port', async () => {
   const { world } = await withServices(NAMES, { buildMs: SECOND }, { 'create-monitor': 'true' });
   expect(await readsOfSweep(world)).toBe(44);
