@@ -103,11 +103,12 @@ export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
     inventory: Inventory,
     endpoints?: KnownEndpoints,
   ): Promise<Observed> {
+    const shared = this.#sharedInput(request, this.#clock.now());
     const observations = await Promise.all(
       request.targets.map(async (target) => {
         const desired = { ...desiredFor(target, request, this.#config), endpoints };
         try {
-          return { desired, found: await this.#observeService(desired, request, inventory) };
+          return { desired, found: await this.#observeService(desired, shared, inventory) };
         } catch (error) {
           return { desired, error };
         }
@@ -117,13 +118,13 @@ export class OctaviaLoadBalancers implements LoadBalancers<Observed, Call> {
   }
 
   /** The inventory keeps its answers, so a partial read that proves too little costs no call. */
-  async #observeService(desired: Desired, request: LoadBalancerRequest, inventory: Inventory): Promise<Found> {
+  async #observeService(desired: Desired, shared: SharedPlanInput, inventory: Inventory): Promise<Found> {
     const octaviaMinor = await this.#apiMinor();
     // The members of a pool with no monitor are read in full only if they differ from those wanted.
     const sought = withUnmonitoredMembers(desired);
     if (desired.wanted && desired.mayReadPartially && desired.isEdited) {
       const partial = await observeService(sought, inventory, { octaviaMinor, withoutPools: true });
-      if (needsNoPools(desired, partial, this.#sharedInput(request, this.#clock.now()))) return partial;
+      if (needsNoPools(desired, partial, shared)) return partial;
     }
     return observeService(sought, inventory, { octaviaMinor });
   }

@@ -120,7 +120,8 @@ export class SecurityRules {
 
   /** Priorities and the split into rules depend on history, so nothing is touched while the effect is the same. */
   set(address: string, access: Access): void {
-    const [before, after] = [describe(this.accessTo(address)), describe(access)];
+    const current = this.accessTo(address);
+    const [before, after] = [describe(current), describe(access)];
     const effectsOf = (clauses: Clause[]): string[] => clauses.map(({ text }) => text.toLowerCase());
     if (sameSet(effectsOf(before), effectsOf(after))) return;
     const linesFor = (sign: DiffLine['sign'], clauses: Clause[], others: Clause[]): DiffLine[] =>
@@ -128,7 +129,7 @@ export class SecurityRules {
         .filter(({ text }) => !others.some((other) => other.text === text))
         .map(({ text, about }) => ({ sign, text: `${text} to ${address}`, about }));
     this.diff.push(...linesFor('-', before, after), ...linesFor('+', after, before));
-    const allowed = inPlaceIfOnlyFewer(access.grants, this.accessTo(address).grants);
+    const allowed = inPlaceIfOnlyFewer(access.grants, current.grants);
     for (const entry of this.#entries) if (entry.destinations?.delete(address)) entry.isEdited = true;
     const family = familyOf(address);
     const denials = access.denied.map(({ protocol, port }): Grant => ({ protocol, port, sources: ['*'] }));
