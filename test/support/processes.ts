@@ -17,6 +17,7 @@ export function startNode(args: string[], env: Record<string, string> = {}, cwd?
     return exited;
   };
   return {
+    pid: child.pid,
     output,
     exited,
     stop,

@@ -21,18 +21,18 @@ export async function buildByBareScript({ world }: Cluster, count: number, ports
       members: servers.map(({ address }) => ({ address, protocol_port: 30_000 + (port % 1000), subnet_id: subnet })),
     },
   }));
-  const pending = await Promise.all(
+  await Promise.all(
     Array.from({ length: count }, async (_, index) => {
       const wanted = { name: `${clusterName}-${index}`, vip_subnet_id: subnet, listeners };
       const { loadbalancer } = await tenant.octavia('POST', '/loadbalancers', { loadbalancer: wanted });
       const floatingip = { floating_network_id: externalNetwork, port_id: loadbalancer.vip_port_id };
       await tenant.neutron('POST', '/floatingips', { floatingip });
-      return loadbalancer.id;
     }),
   );
-  // One at a time, since every question takes CPU from the builds.
-  for (const id of pending) {
-    const state = async () => (await tenant.octavia('GET', `/loadbalancers/${id}`)).loadbalancer.provisioning_status;
-    while ((await state()) === 'PENDING_CREATE') await setTimeout(POLL_MS);
-  }
+  // One short list, since every question takes CPU from the builds.
+  const building = async () => {
+    const { loadbalancers } = await tenant.octavia('GET', '/loadbalancers?provisioning_status=PENDING_CREATE&limit=1');
+    return loadbalancers.length > 0;
+  };
+  while (await building()) await setTimeout(POLL_MS);
 }

@@ -19,7 +19,7 @@ import { bareScript, choosePeer, type Contender, outrigger, versionOf } from './
 import { seconds, type Sizes } from './measure.js';
 import { isIsolated, rerunIsolated } from './namespace.js';
 import { initializeNodes, removeNodes } from './nodes.js';
-import { reaction } from './reaction.js';
+import { reaction, reactionAmongNodes } from './reaction.js';
 import { Results, type Sample } from './results.js';
 import { ensureServers } from './servers.js';
 import { FIRST_NODES, joinUnderServices, services } from './services.js';
@@ -30,6 +30,7 @@ const WORK = {
   initialize: { run: initializeNodes, servers: (sizes: Sizes) => sizes.servers ?? sizes.nodes },
   remove: { run: removeNodes, servers: () => 1 },
   reaction: { run: reaction, servers: () => 1 },
+  'reaction-among-nodes': { run: reactionAmongNodes, servers: (sizes: Sizes) => sizes.nodes },
 };
 const SIDES = ['tuned', 'outrigger', 'defaults'] as const;
 /** Work that takes longer than this is run only once. */
@@ -67,7 +68,7 @@ const command = new Command('npm run bench:peer --')
   .option('--services <count>', 'Services made at once', atLeast(1), 10)
   .option('--build-seconds <seconds>', 'how long a load balancer takes to build', atLeast(0), 60)
   .option('--joining <count>', 'Nodes that join under those Services', atLeast(1), 100)
-  .option('--nodes <count>', 'Nodes to initialize, and to remove', atLeast(1), 500)
+  .option('--nodes <count>', 'Nodes to initialize, to remove, and to react among', atLeast(1), 500)
   .option('--servers <count>', 'servers that those Nodes share (default: one each)', atLeast(1))
   .option('--events <count>', 'edits whose reaction is timed', atLeast(1), 20)
   .option('--operation-seconds <seconds>', "how long Azure's operations take while calls are counted", atLeast(0), 3)
@@ -98,7 +99,7 @@ async function race(lab: string) {
   const results = new Results();
   /** Resolves to whether it is worth another run. The reaction's one run has many samples. */
   async function takeTurn(name: keyof typeof WORK, contender: Contender) {
-    let isQuick = name !== 'reaction';
+    let isQuick = !name.startsWith('reaction');
     const record = (row: string, sample: Sample) => {
       isQuick &&= (sample.ms ?? 0) < REPEAT_UNDER_MS;
       results.add(row, contender.name, sample);

@@ -1,4 +1,5 @@
 import { isWrite } from './calls.js';
+import { atOnce } from './cluster.js';
 import { measure, seconds, type Turn } from './measure.js';
 import type { Sample } from './results.js';
 
@@ -8,12 +9,20 @@ function summary(samples: number[]): Sample {
   return { ms: at(0.5), details: `95th percentile ${seconds(at(0.95))}, of ${samples.length} edits` };
 }
 
+export const reaction = (turn: Turn) => timeEdits(turn, 1, '');
+
+export const reactionAmongNodes = (turn: Turn) =>
+  timeEdits(turn, turn.sizes.nodes, `, among ${turn.sizes.nodes} Nodes`);
+
 /** Edits the one Service of an idle cluster, and times from sending the edit to a call's arrival at OpenStack. */
-export async function reaction({ cluster, contender, servers, sizes, record }: Turn) {
+async function timeEdits({ cluster, contender, servers, sizes, record }: Turn, nodes: number, where: string) {
   if (contender.ignoresEdits) return;
   const { kubectl } = cluster.world;
   await cluster.start(contender);
-  await cluster.join(servers.slice(0, 1));
+  await cluster.join(servers.slice(0, nodes));
+  // The lab's Octavia would take minutes over that many members.
+  const labels = { 'node.kubernetes.io/exclude-from-external-load-balancers': 'true' };
+  await atOnce(servers.slice(1, nodes), ({ name }) => kubectl.patchNode(name, { metadata: { labels } }));
   await kubectl.createService('web');
   await cluster.published();
   const [{ id }] = await cluster.loadBalancers();
@@ -29,6 +38,6 @@ export async function reaction({ cluster, contender, servers, sizes, record }: T
       toWrite.push(cluster.calls(start).find(isWrite)!.at - start);
     }
   });
-  record('An edit to the first cloud call', summary(toCall));
-  record('An edit to the first cloud write', summary(toWrite));
+  record(`An edit to the first cloud call${where}`, summary(toCall));
+  record(`An edit to the first cloud write${where}`, summary(toWrite));
 }

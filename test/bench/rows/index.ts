@@ -11,6 +11,7 @@ export const ROWS: Record<string, () => Promise<Result[]>> = {
   services: async () => (await import('./scaling.js')).services(),
   'azure-services': async () => (await import('./scaling.js')).azureServices(),
   clusters: async () => (await import('./scaling.js')).clusters(),
+  'watch-memory': async () => (await import('./watch-memory.js')).watchMemory(),
   'cold-start': async () => (await import('./cold-start.js')).coldStart(),
   fleet: async () => (await import('./fleet.js')).fleet(),
   'fleet-status': async () => (await import('./fleet-status.js')).fleetStatus(),
