@@ -2,7 +2,7 @@ import type { Reporter } from '../model/activity.js';
 import type { Clock } from '../model/clock.js';
 import { type Cluster, ownLease } from '../model/cluster.js';
 import type { ControllerDefinition } from '../model/definition.js';
-import type { Processes, Queue, Store } from '../model/ports.js';
+import type { Caches, Processes, Queue, Store } from '../model/ports.js';
 import { enabledControllers } from '../model/selection.js';
 import { Guard, type GuardParts } from './guard/guard.js';
 import { PinCheck } from './guard/pins.js';
@@ -28,6 +28,8 @@ export interface Engine {
   cluster: (name: string) => Promise<Cluster | undefined>;
   /** Has the next reconcile use the cluster's credentials as they now are. It never throws. */
   rereadCredentials: (name: string) => Promise<void>;
+  /** Only where the clusters are watched. */
+  caches?: Caches;
   signal?: AbortSignal;
 }
 

@@ -3,7 +3,7 @@ import { failedAs, RequestError } from '../model/errors.js';
 import { isIgnored, type KubernetesObject, type ObjectRef, type ResourceKind } from '../model/objects.js';
 import type { Permit } from '../model/permit.js';
 import type { KubernetesWrite } from '../model/plan.js';
-import type { KubernetesApi } from '../model/ports.js';
+import type { CacheOf, KubernetesApi } from '../model/ports.js';
 import { jsonBytes } from '../model/record-size.js';
 
 const MAX_ATTEMPTS = 4;
@@ -17,6 +17,8 @@ interface Listed {
 export class ClusterView {
   /** The size of all that it has listed, as JSON. */
   listedBytes = 0;
+  /** Set before the first list, if a watch's cache may stand in for it. */
+  cacheOf: CacheOf | undefined;
   readonly #api: KubernetesApi;
   readonly #listings = new Map<string, Promise<Listed>>();
   readonly #listed = new Map<string, Listed>();
@@ -73,16 +75,26 @@ export class ClusterView {
 
   #remember({ kind, uid }: ObjectRef, object: KubernetesObject | undefined): void {
     const listed = this.#listed.get(kind);
-    if (object?.metadata.uid === uid) listed?.byUid.set(uid, listed.kind.trim?.(object) ?? object);
-    else listed?.byUid.delete(uid);
+    if (!listed) return;
+    const same = object?.metadata.uid === uid ? object : undefined;
+    if (same) listed.byUid.set(uid, listed.kind.trim?.(same) ?? same);
+    else listed.byUid.delete(uid);
+    this.cacheOf?.(listed.kind)?.awaitVersion(uid, same?.metadata.resourceVersion);
   }
 
   async #list(kind: ResourceKind): Promise<Listed> {
-    const objects = await this.#api.list(kind);
-    for (const object of objects) this.listedBytes += jsonBytes(object);
+    const cache = this.cacheOf?.(kind);
+    const list = (): Promise<KubernetesObject[]> => this.#listFromServer(kind);
+    const objects = cache?.read() ?? (await (cache?.checkAgainst(list) ?? list()));
     const listed = { kind, byUid: new Map(objects.map((object) => [object.metadata.uid, object])) };
     this.#listed.set(kind.kind, listed);
     return listed;
+  }
+
+  async #listFromServer(kind: ResourceKind): Promise<KubernetesObject[]> {
+    const objects = await this.#api.list(kind);
+    for (const object of objects) this.listedBytes += jsonBytes(object);
+    return objects;
   }
 }
 

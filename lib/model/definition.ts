@@ -64,6 +64,8 @@ export interface ControllerDefinition<Declared extends Settings = Settings> {
   requires?: string;
   workQueue: WorkQueue;
   watches: Watch[];
+  /** It is safe with objects that are half a minute old. If all of a work queue's are, `serve` spares it most lists. */
+  toleratesCache?: true;
   /** Beside those for its Lease and for Events, which every controller has. */
   rights: PolicyRule[];
   /** If the cloud lacks one, it does not run. That is an error if it was turned on by name. */

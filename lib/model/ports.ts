@@ -115,6 +115,31 @@ export interface WatchTerms {
   signal: AbortSignal;
 }
 
+/** One kind of a cluster's objects, as a watch keeps them. */
+export interface ObjectCache {
+  /** Undefined if they must be listed. */
+  read(): KubernetesObject[] | undefined;
+  /** Resolves to what `list` does. If that agrees with the cache, the cache can be read from then on. */
+  checkAgainst<Item extends KubernetesObject>(list: () => Promise<Item[]>): Promise<Item[]>;
+  /** Keeps the cache from being read until it has that version, or has lost the object if none is given. */
+  awaitVersion(uid: string, resourceVersion: string | undefined): void;
+}
+
+export type CacheOf = (kind: ResourceKind) => ObjectCache | undefined;
+
+/** A reconcile's place in the succession of its work queue's reconciles. */
+export interface CacheTurn {
+  clusterUid: string;
+  startedAt: number;
+  /** When the one before it started, if that one was acting. */
+  follows: number | undefined;
+}
+
+export interface Caches {
+  /** For one work queue of each cluster. */
+  lend(cluster: string, turn: CacheTurn): CacheOf;
+}
+
 export interface KubernetesApi {
   /** The same connection, for one reconcile: no call waits for a throttling server past that time. */
   until(deadline: number, requestTimeoutMs?: number): KubernetesApi;

@@ -62,17 +62,18 @@ export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCod
     prometheus.countRefusal(status, cluster);
     refusals.note(status, why, cluster);
   };
-  let watcher: Watcher | undefined;
+  const watcher = flags.watch ? new Watcher({ ...engine, signal: terminal.signal }) : undefined;
+  const hinted = { ...engine, queue: watcher?.listingQueue ?? engine.queue };
   const sweep = (): void =>
     void clusters()
       .then((all) => {
         watcher?.follow(all.map(({ name }) => name));
-        return wakeClusters(engine, all);
+        return wakeClusters(hinted, all);
       })
       .catch((error: unknown) => console.report({ type: 'error', message: `The sweep failed: ${messageOf(error)}` }));
   const replica = home.database && new Replica(home.database, { ...engine, onLostRequests: sweep });
   const isReady = (): boolean => replica?.isReady ?? true;
-  const server = endpoint && (await listen(endpoint, { ...engine, recipient, metrics, onRefusal, isReady }));
+  const server = endpoint && (await listen(endpoint, { ...hinted, recipient, metrics, onRefusal, isReady }));
   await replica?.start().catch(async (error: unknown) => {
     await server?.close();
     throw error;
@@ -80,8 +81,7 @@ export async function serve(invocation: Invocation<ServeFlags>): Promise<ExitCod
   // A folder that cannot be written is for the reconciles to report.
   const unmark = home.folder === undefined ? undefined : await markInUse(home.folder).catch(() => undefined);
   const { signal, finish } = windDown(engine, terminal.signal);
-  const worker = startWorker({ ...engine, report, signal }, queue, replica);
-  if (flags.watch) watcher = new Watcher({ ...engine, signal });
+  const worker = startWorker({ ...engine, report, signal, caches: watcher }, queue, replica);
   const schedule = setInterval(() => isReady() && sweep(), flags.sweepInterval);
   sweep();
   console.result({ listening: server?.url ?? null }, [

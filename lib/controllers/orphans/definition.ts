@@ -20,6 +20,7 @@ export const orphans = defineController({
   enabledByDefault: false,
   workQueue: 'services',
   watches: [LOAD_BALANCER_SERVICES],
+  toleratesCache: true,
   rights: [
     { group: '', resource: 'nodes', verbs: ['list'] },
     { group: '', resource: 'services', verbs: ['get', 'list'] },

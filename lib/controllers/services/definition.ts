@@ -12,6 +12,7 @@ export const service = defineController({
   implies: ['orphans', 'backend-pruning'],
   workQueue: 'services',
   watches: [LOAD_BALANCER_SERVICES, NODE_CHANGES],
+  toleratesCache: true,
   rights: [
     { group: '', resource: 'nodes', verbs: ['list'] },
     { group: '', resource: 'services', verbs: ['get', 'list', 'patch'] },

@@ -17,7 +17,10 @@ import { emptyResult, type ReconcileResult, statusOfWorkQueue, tally } from './r
 
 export interface ReconcileOptions {
   workQueue: WorkQueue;
+  startedAt: number;
   deadline: number;
+  /** When the last reconcile began. */
+  previousAt: number | undefined;
   /** How the last reconcile ended. */
   previous: ClusterStatus | undefined;
   /** As the last reconcile left it. This one changes it as it goes. */
@@ -46,6 +49,11 @@ async function runControllers(
   if (pins.mismatch) return emptyResult(mismatchStatus(pins.mismatch));
 
   const definitions = runnableIn(context, workQueue);
+  if (!context.isOffline && definitions.length > 0 && definitions.every(({ toleratesCache }) => toleratesCache)) {
+    const follows = options.previous?.state === 'acting' ? options.previousAt : undefined;
+    const turn = { clusterUid: pins.clusterUid, startedAt: options.startedAt, follows };
+    context.view.cacheOf = engine.caches?.lend(cluster.name, turn);
+  }
   const records = context.stateStore.objects(workQueue);
   const known = await records.all();
   if (!context.isOffline) await dropStateOfOthers(context, definitions, options, known);

@@ -51,7 +51,9 @@ export async function runWorkQueue(
     const handover: Handover = structuredClone(progress) ?? { fullReads: {}, tallies: [] };
     const result = await attemptReconcile(engine, request.cluster, {
       workQueue: request.lane,
+      startedAt: start,
       deadline: lock.expiresAt,
+      previousAt: progress?.lastPassAt,
       previous: progress?.standing,
       handover,
       freshSince: options.freshSince,

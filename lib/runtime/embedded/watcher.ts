@@ -1,29 +1,23 @@
-import { setTimeout } from 'node:timers/promises';
 import type { Engine } from '../../engine/context.js';
-import { MINUTE, SECOND } from '../../model/clock.js';
-import type { ControllerDefinition, Watch } from '../../model/definition.js';
-import { messageOf, RequestError } from '../../model/errors.js';
-import type { KubernetesObject, ResourceKind } from '../../model/objects.js';
-import type { KubernetesApi } from '../../model/ports.js';
-import { enabledControllers, workQueuesWatching } from '../../model/selection.js';
-import { requestsFor } from '../../model/work-queue.js';
-
-const BARREN_WATCHES_TO_WARN = 3;
-
-export interface WatchTimes {
-  /** The API server ends each watch after this long. One that is still open a while later has gone silent. */
-  lastsMs: number;
-  /** Between two watches, so that a server that ends each at once is not hammered. It doubles while they fail. */
-  pauseMs: number;
-}
+import { SECOND } from '../../model/clock.js';
+import type { ResourceKind } from '../../model/objects.js';
+import type { CacheOf, Caches, CacheTurn, Queue } from '../../model/ports.js';
+import { KindWatch, type WatchTimes } from './kind-watch.js';
 
 const USUAL_TIMES: WatchTimes = { lastsMs: 30 * SECOND, pauseMs: SECOND };
 
-/** Turns changes in the clusters into reconcile requests. What it keeps only tells a change from a heartbeat. */
-export class Watcher {
+interface Followed {
+  watches: Map<ResourceKind, KindWatch>;
+  stopper: AbortController;
+  /** The last reconcile that was given the caches. */
+  lastTurn?: CacheTurn;
+}
+
+/** Turns changes in the clusters into reconcile requests, and lends the reconciles what it knows of the objects. */
+export class Watcher implements Caches {
   readonly #engine: Engine;
   readonly #times: WatchTimes;
-  readonly #clusters = new Map<string, AbortController>();
+  readonly #clusters = new Map<string, Followed>();
 
   constructor(engine: Engine, times = USUAL_TIMES) {
     this.#engine = engine;
@@ -33,130 +27,42 @@ export class Watcher {
   /** From now on it watches these clusters, and no others. */
   follow(names: string[]): void {
     const wanted = new Set(this.#engine.signal?.aborted ? [] : names);
-    for (const [name, watching] of this.#clusters) {
+    for (const [name, { stopper }] of this.#clusters) {
       if (wanted.delete(name)) continue;
-      watching.abort();
+      stopper.abort();
       this.#clusters.delete(name);
     }
     const kinds = new Set(this.#engine.controllers.flatMap(({ watches }) => watches.map(({ kind }) => kind)));
     for (const name of wanted) {
-      const watching = new AbortController();
-      this.#clusters.set(name, watching);
-      for (const kind of kinds) void new KindWatch(this.#engine, name, kind, this.#times, watching.signal).run();
-    }
-  }
-}
-
-class KindWatch {
-  readonly #engine: Engine;
-  readonly #cluster: string;
-  readonly #kind: ResourceKind;
-  readonly #times: WatchTimes;
-  readonly #signal: AbortSignal;
-  readonly #byUid = new Map<string, KubernetesObject>();
-  /** Missing until the objects have been listed. */
-  #version: string | undefined;
-  #failures = 0;
-  /** How many in a row have brought no event. In an outage the list fails first, so it adds at most one. */
-  #barrenWatches = 0;
-  #hasWarned = false;
-
-  constructor(engine: Engine, cluster: string, kind: ResourceKind, times: WatchTimes, signal: AbortSignal) {
-    this.#engine = engine;
-    this.#cluster = cluster;
-    this.#kind = kind;
-    this.#times = times;
-    this.#signal = signal;
-  }
-
-  /** Never throws. The cluster is looked up for each watch, since its credentials and its controllers can change. */
-  async run(): Promise<void> {
-    while (!this.#signal.aborted) {
-      const startedAt = performance.now();
-      let pauseMs = this.#times.pauseMs;
-      try {
-        const cluster = await this.#engine.cluster(this.#cluster);
-        const controllers = cluster ? enabledControllers(this.#engine.controllers, cluster) : [];
-        if (cluster && this.#workQueues(controllers).length > 0) await this.#watch(cluster.kubernetes, controllers);
-        else {
-          this.#forget();
-          pauseMs = MINUTE;
-        }
-      } catch (error) {
-        this.#noteFailure(error);
-        pauseMs = Math.min(pauseMs * 2 ** this.#failures++, this.#times.lastsMs);
-      }
-      const leftMs = Math.max(0, startedAt + pauseMs - performance.now());
-      await setTimeout(leftMs, undefined, { signal: this.#signal, ref: false }).catch(() => undefined);
+      const stopper = new AbortController();
+      const watches = new Map<ResourceKind, KindWatch>();
+      for (const kind of kinds) watches.set(kind, new KindWatch(this.#engine, name, kind, this.#times, stopper.signal));
+      this.#clusters.set(name, { watches, stopper });
+      for (const watch of watches.values()) void watch.run();
     }
   }
 
-  async #watch(kubernetes: KubernetesApi, controllers: ControllerDefinition[]): Promise<void> {
-    const hasGap = this.#version === undefined || this.#failures > 0;
-    // A watch can send the objects itself, but Kubernetes 1.34 refuses that on an etcd that cannot report its progress.
-    this.#version ??= await this.#list(kubernetes);
-    const terms = { resourceVersion: this.#version, lastsMs: this.#times.lastsMs, signal: this.#signal };
-    this.#barrenWatches++;
-    const events = await kubernetes.watch(this.#kind, terms);
-    if (hasGap) await this.#wake(controllers);
-    for await (const { type, object } of events) {
-      this.#noteSuccess();
-      const { uid, resourceVersion } = object.metadata;
-      this.#version = resourceVersion;
-      if (type === 'BOOKMARK') continue;
-      const [current, old] = type === 'DELETED' ? [null, object] : [object, this.#byUid.get(uid) ?? null];
-      if (current) this.#keep(current);
-      else this.#byUid.delete(uid);
-      await this.#wake(controllers, ({ admission }) => admission.matters(current, old));
-    }
-    this.#noteSuccess();
+  lend(cluster: string, turn: CacheTurn): CacheOf {
+    const followed = this.#clusters.get(cluster);
+    if (!followed) return () => undefined;
+    const { lastTurn, watches } = followed;
+    // Another process may have acted on newer objects than these.
+    if (lastTurn?.clusterUid !== turn.clusterUid || lastTurn.startedAt !== turn.follows) this.#expire(cluster);
+    followed.lastTurn = turn;
+    return (kind) => watches.get(kind)?.cache;
   }
 
-  async #list(kubernetes: KubernetesApi): Promise<string> {
-    const { objects, resourceVersion } = await kubernetes.snapshot(this.#kind);
-    for (const object of objects) this.#keep(object);
-    return resourceVersion;
+  /** The queue for the sweeps and the webhooks, which must not depend on a watch: their reconciles list. */
+  get listingQueue(): Queue {
+    return {
+      send: (requests, delayMs) => {
+        for (const { cluster } of requests) this.#expire(cluster);
+        return this.#engine.queue.send(requests, delayMs);
+      },
+    };
   }
 
-  #keep(object: KubernetesObject): void {
-    const metadata = { ...object.metadata, managedFields: undefined };
-    this.#byUid.set(metadata.uid, { ...object, metadata });
-  }
-
-  #forget(): void {
-    this.#byUid.clear();
-    this.#version = undefined;
-  }
-
-  #noteSuccess(): void {
-    this.#failures = this.#barrenWatches = 0;
-    this.#hasWarned = false;
-  }
-
-  /** The reconciles report an outage, a refused login and a broken configuration. The rest is the watch's own. */
-  #noteFailure(error: unknown): void {
-    if (error instanceof RequestError && error.failure.status === 403)
-      return this.#warn(error, 'Apply the output of "outrigger manifests --watch", or give --no-watch.');
-    // Not only after a 410: the server may have been restored from a backup, to older versions.
-    this.#forget();
-    if (this.#barrenWatches >= BARREN_WATCHES_TO_WARN)
-      this.#warn(error, 'Check that any proxy before the API server passes watches on, or give --no-watch.');
-  }
-
-  #warn(error: unknown, fix: string): void {
-    if (this.#hasWarned) return;
-    this.#hasWarned = true;
-    const message = `${messageOf(error)}. Without a webhook, a change to ${this.#kind.resource} waits for the next sweep. ${fix}`;
-    this.#engine.report({ type: 'warning', cluster: this.#cluster, message });
-  }
-
-  #workQueues(controllers: ControllerDefinition[], matters = (_: Watch): boolean => true): string[] {
-    return workQueuesWatching(controllers, (watch) => watch.kind === this.#kind && matters(watch));
-  }
-
-  async #wake(controllers: ControllerDefinition[], matters?: (watch: Watch) => boolean): Promise<void> {
-    const { queue, clock } = this.#engine;
-    const requests = requestsFor(this.#cluster, this.#workQueues(controllers, matters), clock.now());
-    if (requests.length > 0) await queue.send(requests);
+  #expire(cluster: string): void {
+    for (const { cache } of this.#clusters.get(cluster)?.watches.values() ?? []) cache.expire();
   }
 }
