@@ -21,6 +21,7 @@ export function readerOf(context: ReconcileContext): Reader {
     },
     isEnabled: (name) => context.enabled.some((definition) => definition.name === name),
     list: (kind) => view.list(kind),
+    listUncached: (kind) => view.listUncached(kind),
     get: <Item extends KubernetesObject>({ kind }: ResourceKind<Item>, uid: string) =>
       view.get({ kind, uid }) as Item | undefined,
     instances: (queries) => context.instances.read(queries),

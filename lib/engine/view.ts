@@ -11,9 +11,10 @@ const MAX_ATTEMPTS = 4;
 interface Listed {
   kind: ResourceKind;
   byUid: Map<string, KubernetesObject>;
+  isCached: boolean;
 }
 
-/** The cluster's objects as one reconcile knows them: listed once, then kept current by its own reads and writes. */
+/** The cluster's objects as one reconcile knows them: listed or taken from a cache once, then kept current by its own reads and writes. */
 export class ClusterView {
   /** The size of all that it has listed, as JSON. */
   listedBytes = 0;
@@ -31,6 +32,12 @@ export class ClusterView {
     const listing = this.#listings.get(kind.kind) ?? this.#list(kind);
     this.#listings.set(kind.kind, listing);
     return [...(await listing).byUid.values()] as Item[];
+  }
+
+  /** For proof that no object refers to something, which a cache cannot give. */
+  async listUncached<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]> {
+    const objects = await this.list(kind);
+    return this.#listed.get(kind.kind)?.isCached ? this.#checkedList(kind) : objects;
   }
 
   get({ kind, uid }: Pick<ObjectRef, 'kind' | 'uid'>): KubernetesObject | undefined {
@@ -83,18 +90,18 @@ export class ClusterView {
   }
 
   async #list(kind: ResourceKind): Promise<Listed> {
-    const cache = this.cacheOf?.(kind);
-    const list = (): Promise<KubernetesObject[]> => this.#listFromServer(kind);
-    const objects = cache?.read() ?? (await (cache?.checkAgainst(list) ?? list()));
-    const listed = { kind, byUid: new Map(objects.map((object) => [object.metadata.uid, object])) };
+    const cached = this.cacheOf?.(kind)?.read();
+    const objects = cached ?? (await this.#checkedList(kind));
+    if (!cached) for (const object of objects) this.listedBytes += jsonBytes(object);
+    const byUid = new Map(objects.map((object) => [object.metadata.uid, object]));
+    const listed = { kind, byUid, isCached: cached !== undefined };
     this.#listed.set(kind.kind, listed);
     return listed;
   }
 
-  async #listFromServer(kind: ResourceKind): Promise<KubernetesObject[]> {
-    const objects = await this.#api.list(kind);
-    for (const object of objects) this.listedBytes += jsonBytes(object);
-    return objects;
+  #checkedList<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]> {
+    const list = (): Promise<Item[]> => this.#api.list(kind);
+    return this.cacheOf?.(kind)?.checkAgainst(list) ?? list();
   }
 }
 

@@ -130,6 +130,8 @@ export interface Reader {
   isEnabled(name: string): boolean;
   /** Each kind is listed once per reconcile, and then kept current by the reconcile's own reads and writes. */
   list<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]>;
+  /** The same, but never from a watch's cache. */
+  listUncached<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]>;
   /** One of those listed. */
   get<Item extends KubernetesObject>(kind: ResourceKind<Item>, uid: string): Item | undefined;
   /** One status per query, in order. Queries with the same `uid`, usually the Node's, share one reading per reconcile. */

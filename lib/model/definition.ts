@@ -64,7 +64,7 @@ export interface ControllerDefinition<Declared extends Settings = Settings> {
   requires?: string;
   workQueue: WorkQueue;
   watches: Watch[];
-  /** It is safe with objects that are half a minute old. If all of a work queue's are, `serve` spares it most lists. */
+  /** It is safe with objects as old as the last sweep. If all of a work queue's are, `serve` spares it most lists. */
   toleratesCache?: true;
   /** Beside those for its Lease and for Events, which every controller has. */
   rights: PolicyRule[];

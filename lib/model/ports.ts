@@ -131,13 +131,15 @@ export type CacheOf = (kind: ResourceKind) => ObjectCache | undefined;
 export interface CacheTurn {
   clusterUid: string;
   startedAt: number;
-  /** When the one before it started, if that one was acting. */
+  /** When the one before it started, if that one was acting and has finished. */
   follows: number | undefined;
 }
 
 export interface Caches {
   /** For one work queue of each cluster. */
   lend(cluster: string, turn: CacheTurn): CacheOf;
+  /** Has the cluster's next reconcile list. */
+  expire(cluster: string): void;
 }
 
 export interface KubernetesApi {

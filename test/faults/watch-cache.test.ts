@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { runWorkQueue } from '../../lib/engine/reconcile/work-queue.js';
+import { WorkQueueLock } from '../../lib/engine/state/lock.js';
 import { MINUTE, SECOND } from '../../lib/model/clock.js';
 import { NODES, SERVICES } from '../../lib/model/objects.js';
 import { sweepCluster } from '../../lib/operations/sweep.js';
@@ -13,15 +14,15 @@ import { startWatching, until } from '../support/watching.js';
 const NARROW = ['192.0.2.0/24'];
 
 /** A settled Service, and a cache that a list has borne out. Only the watches go by `path`. */
-async function watchedWorld(lastsMs = MINUTE) {
+async function watchedWorld() {
   const world = await sandboxWorld({ buildMs: 0, updateMs: 0 });
-  await world.joinNode('a');
+  await world.joinNode('m');
   await world.kubectl.createService('web');
   const { engine } = simulatedStage(new Map([['a', world]]), world.clock, () => {});
   closing({ close: () => engine.disconnect() });
   const sweepElsewhere = async () => sweepCluster(engine, (await engine.cluster('a'))!, MINUTE);
   expect((await sweepElsewhere()).settled).toBe(true);
-  const watching = await startWatching(world.rig.kubernetes, lastsMs);
+  const watching = await startWatching(world.rig.kubernetes, MINUTE);
   await watching.hasBegun();
   /** Resolves to the kinds that it listed. */
   async function reconcile(lane = 'services') {
@@ -33,7 +34,7 @@ async function watchedWorld(lastsMs = MINUTE) {
   expect(await reconcile()).toEqual(['services', 'nodes']);
   const narrow = () => world.kubectl.patchService('web', { spec: { loadBalancerSourceRanges: NARROW } });
   const allowed = async () => (await world.loadBalancer('web')).listeners[0].allowed_cidrs;
-  return { world, ...watching, reconcile, sweepElsewhere, narrow, allowed };
+  return { world, engine, ...watching, reconcile, sweepElsewhere, narrow, allowed };
 }
 
 test('an edit is written with no list, while Nodes are judged only from a list', async () => {
@@ -74,6 +75,65 @@ test('what another process has done is not undone from a cache that is behind', 
   expect(await allowed()).toEqual(NARROW);
   expect(await world.memberAddresses('web')).toHaveLength(2);
 });
+
+test('it lists after a reconcile that was cut short, which may have acted on newer objects', async () => {
+  const { engine, reconcile } = await watchedWorld();
+  const lock = new WorkQueueLock(engine, 'a', 'services');
+  await lock.take();
+  await lock.release();
+
+  expect(await reconcile()).toEqual(['services', 'nodes']);
+  expect(await reconcile()).toEqual([]);
+});
+
+test('a Node that another work queue has written is seen at once, although the watch is silent', async () => {
+  const { world, path, reconcile } = await watchedWorld();
+  path.silence();
+  await world.joinNode('b');
+  await reconcile('nodes');
+
+  await reconcile();
+
+  expect(await world.memberAddresses('web')).toHaveLength(2);
+});
+
+test('the cache and a list give the same fingerprints, whatever order the Nodes joined in', async () => {
+  const { world, watcher, wakes, reconcile } = await watchedWorld();
+  await world.joinNode('b');
+  await wakes('services');
+  await reconcile('nodes');
+  await until(async () => (await reconcile()).length === 0);
+  await reconcile();
+  expect(await world.memberAddresses('web')).toHaveLength(2);
+  const before = world.openstack.requests().length;
+
+  watcher.expire('a');
+
+  expect([await reconcile(), await reconcile()]).toEqual([['services', 'nodes'], []]);
+  expect(world.openstack.requests().slice(before)).toEqual([]);
+});
+
+test.each([true, false])(
+  "an orphan's address is released only if no Service asks for it (one does: %s)",
+  async (asks) => {
+    const { world, path, wakes, reconcile } = await watchedWorld();
+    const loadBalancerIP = await world.kubectl.address('web');
+    await world.kubectl.patchService('web', { metadata: { finalizers: null } });
+    await wakes('services');
+    await world.kubectl.deleteService('web');
+    await wakes('services');
+    await reconcile();
+    path.silence();
+    if (asks) await world.kubectl.createService('heir', { loadBalancerIP });
+    await world.clock.sleep(31 * MINUTE);
+
+    await reconcile();
+    await reconcile();
+
+    const { floatingips } = await world.tenant.neutron('GET', `/floatingips?floating_ip_address=${loadBalancerIP}`);
+    expect(floatingips).toHaveLength(asks ? 1 : 0);
+  },
+);
 
 test('it lists for as long as another controller may have acted since', async () => {
   const { world, reconcile } = await watchedWorld();
@@ -116,6 +176,20 @@ test('a cache is not read once its watch has failed, and is again after the next
 });
 
 const at = (uid: string, resourceVersion: string) => ({ metadata: { name: uid, uid, resourceVersion } });
+
+test('a list counts only if it begins after the hint is due', async () => {
+  const cache = new WatchCache();
+  cache.watchLasts(MINUTE);
+  await cache.checkAgainst(async () => (cache.expire(), []));
+  expect(cache.read()).toBeUndefined();
+  await cache.checkAgainst(async () => []);
+  expect(cache.read()).toEqual([]);
+
+  cache.expire(MINUTE);
+  await cache.checkAgainst(async () => []);
+
+  expect(cache.read()).toBeUndefined();
+});
 
 test.each([
   ['nothing differs', [at('a', '1')], [], true],

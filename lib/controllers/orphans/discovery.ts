@@ -39,7 +39,7 @@ export function ownersOfResources(reader: Pick<Reader, 'owners'>): Promise<Owner
 }
 
 export async function liveObjectsIn(reader: Reader): Promise<LiveObjects> {
-  const [services, nodes] = await Promise.all([reader.list(SERVICES), reader.list(NODES)]);
+  const [services, nodes] = await Promise.all([reader.listUncached(SERVICES), reader.listUncached(NODES)]);
   return { services, nodes };
 }
 

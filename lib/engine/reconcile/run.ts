@@ -19,7 +19,7 @@ export interface ReconcileOptions {
   workQueue: WorkQueue;
   startedAt: number;
   deadline: number;
-  /** When the last reconcile began. */
+  /** When the last reconcile began, unless one has since been cut short. */
   previousAt: number | undefined;
   /** How the last reconcile ended. */
   previous: ClusterStatus | undefined;

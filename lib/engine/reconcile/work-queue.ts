@@ -53,7 +53,7 @@ export async function runWorkQueue(
       workQueue: request.lane,
       startedAt: start,
       deadline: lock.expiresAt,
-      previousAt: progress?.lastPassAt,
+      previousAt: record.takenSinceFinish === 1 ? progress?.lastPassAt : undefined,
       previous: progress?.standing,
       handover,
       freshSince: options.freshSince,
@@ -94,13 +94,17 @@ function isNews(standing: ClusterStatus, previous: ClusterStatus | undefined): b
 }
 
 async function followUp(
-  { queue, clock }: Engine,
+  { queue, clock, caches }: Engine,
   { cluster, lane }: ReconcileRequest,
   result: ReconcileResult,
   progress: WorkQueueProgress,
 ): Promise<void> {
   const now = clock.now();
-  if (result.wakes.length > 0) await queue.send(requestsFor(cluster, result.wakes, now));
+  if (result.wakes.length > 0) {
+    // They must see our writes even if a watch is slow to tell of them: a drain goes by time.
+    caches?.expire(cluster);
+    await queue.send(requestsFor(cluster, result.wakes, now));
+  }
   const next = nextReconcileAt(result, progress, now);
   if (next !== undefined) await queue.send([{ cluster, lane, at: now }], Math.max(0, next - now));
 }

@@ -45,7 +45,7 @@ export class WorkQueueLock {
     }
   }
 
-  /** Without `finished`, the work queue is left as it was found. */
+  /** Without `finished`, the work queue's progress is left as it was found. */
   async release(finished?: WorkQueueRecord): Promise<void> {
     try {
       await this.#workQueues.update((current) => {
@@ -61,7 +61,9 @@ export class WorkQueueLock {
     const lock = { token: this.#token, process: this.#engine.processes.self, expiresAt: this.expiresAt };
     return this.#workQueues.update((current = { coveredThrough: 0 }) => {
       const isHeld = current.lock && current.lock.expiresAt > this.startedAt && current.lock.token !== abandonedToken;
-      return isHeld || isNeedless(current) ? current : { ...current, lock };
+      return isHeld || isNeedless(current)
+        ? current
+        : { ...current, lock, takenSinceFinish: (current.takenSinceFinish ?? 0) + 1 };
     }, this.#lane);
   }
 

@@ -102,6 +102,8 @@ export interface WorkQueueProgress extends Handover {
 
 export interface WorkQueueRecord {
   lock?: { token: string; process: string; expiresAt: number };
+  /** How often the lock has been taken since `progress` was written. */
+  takenSinceFinish?: number;
   /** Reconcile requests stamped before this time have been served. */
   coveredThrough: number;
   progress?: WorkQueueProgress;

@@ -1,4 +1,4 @@
-import type { KubernetesObject } from '../../model/objects.js';
+import { type KubernetesObject, qualifiedName } from '../../model/objects.js';
 import type { ObjectCache, WatchEvent } from '../../model/ports.js';
 
 type Objects = Map<string, KubernetesObject>;
@@ -13,13 +13,16 @@ export class WatchCache implements ObjectCache {
   #byUid: Objects = new Map();
   /** By UID: what a reconcile has seen, and the watch has yet to tell of. No version means a deletion. */
   readonly #awaited = new Map<string, string | undefined>();
-  #isBorneOut = false;
+  /** When the list that agreed with it began. */
+  #borneOutAt: number | undefined;
+  #expiresListsBefore = 0;
   #watchEndsAt = 0;
 
   /** Takes the list that a watch starts from. */
   fill(objects: KubernetesObject[]): void {
     this.#byUid = new Map(objects.map((object) => [object.metadata.uid, withoutManagedFields(object)]));
-    this.isWrong = this.#isBorneOut = false;
+    this.isWrong = false;
+    this.#borneOutAt = undefined;
   }
 
   /** Gives the object as it was before the event. */
@@ -37,27 +40,30 @@ export class WatchCache implements ObjectCache {
     this.#watchEndsAt = performance.now() + ms;
   }
 
-  /** Has the next reconcile list. */
-  expire(): void {
-    this.#isBorneOut = false;
+  /** The cache is not read until it has been borne out by a list that begins after that delay. */
+  expire(delayMs = 0): void {
+    this.#expiresListsBefore = Math.max(this.#expiresListsBefore, performance.now() + delayMs);
   }
 
   read(): KubernetesObject[] | undefined {
-    const isCurrent = this.#isBorneOut && this.#awaited.size === 0 && performance.now() < this.#watchEndsAt;
-    return isCurrent ? [...this.#byUid.values()] : undefined;
+    const isBorneOut = this.#borneOutAt !== undefined && this.#borneOutAt >= this.#expiresListsBefore;
+    const isCurrent = isBorneOut && this.#awaited.size === 0 && performance.now() < this.#watchEndsAt;
+    return isCurrent ? [...this.#byUid.values()].toSorted(asListed) : undefined;
   }
 
   async checkAgainst<Item extends KubernetesObject>(list: () => Promise<Item[]>): Promise<Item[]> {
     const held = this.#byUid;
     const before = new Map(held);
-    const wasWatching = performance.now() < this.#watchEndsAt;
-    this.expire();
+    const startedAt = performance.now();
+    const wasWatching = startedAt < this.#watchEndsAt;
+    this.#borneOutAt = undefined;
     this.#awaited.clear();
     const listed = await list();
     // Filled anew meanwhile, perhaps from an older list.
     if (held !== this.#byUid) return listed;
-    this.#isBorneOut = agrees(listed, before, held);
-    this.isWrong ||= wasWatching && !this.#isBorneOut;
+    const isBorneOut = agrees(listed, before, held);
+    if (isBorneOut) this.#borneOutAt = startedAt;
+    this.isWrong = wasWatching && !isBorneOut;
     return listed;
   }
 
@@ -74,6 +80,11 @@ function agrees(listed: KubernetesObject[], before: Objects, after: Objects): bo
   const isAsIn = (objects: Objects, uid: string): boolean =>
     objects.get(uid)?.metadata.resourceVersion === versions.get(uid);
   return [...versions.keys(), ...after.keys()].every((uid) => isAsIn(before, uid) || isAsIn(after, uid));
+}
+
+/** Fingerprints depend on the order, so it must be the API server's. */
+function asListed(left: KubernetesObject, right: KubernetesObject): number {
+  return qualifiedName(left.metadata) < qualifiedName(right.metadata) ? -1 : 1;
 }
 
 function withoutManagedFields(object: KubernetesObject): KubernetesObject {

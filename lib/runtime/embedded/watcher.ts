@@ -47,7 +47,7 @@ export class Watcher implements Caches {
     if (!followed) return () => undefined;
     const { lastTurn, watches } = followed;
     // Another process may have acted on newer objects than these.
-    if (lastTurn?.clusterUid !== turn.clusterUid || lastTurn.startedAt !== turn.follows) this.#expire(cluster);
+    if (lastTurn?.clusterUid !== turn.clusterUid || lastTurn.startedAt !== turn.follows) this.expire(cluster);
     followed.lastTurn = turn;
     return (kind) => watches.get(kind)?.cache;
   }
@@ -56,13 +56,13 @@ export class Watcher implements Caches {
   get listingQueue(): Queue {
     return {
       send: (requests, delayMs) => {
-        for (const { cluster } of requests) this.#expire(cluster);
+        for (const { cluster } of requests) this.expire(cluster, delayMs);
         return this.#engine.queue.send(requests, delayMs);
       },
     };
   }
 
-  #expire(cluster: string): void {
-    for (const { cache } of this.#clusters.get(cluster)?.watches.values() ?? []) cache.expire();
+  expire(cluster: string, delayMs?: number): void {
+    for (const { cache } of this.#clusters.get(cluster)?.watches.values() ?? []) cache.expire(delayMs);
   }
 }
