@@ -18,7 +18,9 @@ async function watchedWorld() {
   const world = await sandboxWorld({ buildMs: 0, updateMs: 0 });
   await world.joinNode('m');
   await world.kubectl.createService('web');
-  const { engine } = simulatedStage(new Map([['a', world]]), world.clock, () => {});
+  const { engine, settings } = simulatedStage(new Map([['a', world]]), world.clock, () => {});
+  // A resync lists, and falls due at a time of day.
+  settings.fullReadIntervalMs = 1e6 * MINUTE;
   closing({ close: () => engine.disconnect() });
   const sweepElsewhere = async () => sweepCluster(engine, (await engine.cluster('a'))!, MINUTE);
   expect((await sweepElsewhere()).settled).toBe(true);
@@ -29,7 +31,8 @@ async function watchedWorld() {
     await world.clock.sleep(2 * SECOND);
     const request = { cluster: 'a', lane, at: world.clock.now() };
     const { requests } = await recordOutgoing(() => runWorkQueue({ ...engine, caches: watching.watcher }, request));
-    return requests.flatMap(({ path }) => /^\/api\/v1\/(nodes|services)\?limit/.exec(path)?.[1] ?? []);
+    const direct = requests.filter(({ host }) => host === new URL(world.rig.kubernetes.url).host);
+    return direct.flatMap(({ path }) => /^\/api\/v1\/(nodes|services)\?limit/.exec(path)?.[1] ?? []);
   }
   expect(await reconcile()).toEqual(['services', 'nodes']);
   const narrow = () => world.kubectl.patchService('web', { spec: { loadBalancerSourceRanges: NARROW } });
