@@ -214,6 +214,8 @@ export interface LoadBalancers<Observed = unknown, Operation = unknown> {
   pruning: BackendPruning<unknown, Operation>;
   /** Resolves to the new resource's ID after a create. */
   apply(operation: Operation, permit: Permit): Promise<string | undefined>;
+  /** Throws if the cloud is known to be throttling that write, which spares the state store a note of the try. */
+  assertSendable?(operation: Operation): void;
 }
 
 export interface RouteTarget {

@@ -87,6 +87,8 @@ export interface Controller<Observed = unknown, Operation = unknown> {
   recheckInMs?(): number | undefined;
   /** Makes one cloud write. Only a controller that plans such writes has it. */
   apply?(operation: Operation, permit: Permit): Promise<string | undefined>;
+  /** Throws if the cloud is known to be throttling that write, which spares the state store a note of the try. */
+  assertSendable?(operation: Operation): void;
 }
 
 /** A reading of an instance, with when and where it was taken. */

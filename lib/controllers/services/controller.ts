@@ -146,6 +146,10 @@ export class ServiceController implements Controller<Observed> {
     });
   }
 
+  assertSendable(operation: unknown): void {
+    this.#cloud.assertSendable?.(operation);
+  }
+
   apply(operation: unknown, permit: Permit): Promise<string | undefined> {
     return this.#cloud.apply(operation, permit);
   }

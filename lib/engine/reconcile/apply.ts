@@ -77,6 +77,7 @@ async function graverStop(earlier: Promise<Result> | undefined, later: Promise<R
 async function attempt(change: Change, plan: Plan, run: ControllerRun): Promise<Result> {
   const { guard, ownedResources, report, cluster } = run.context;
   try {
+    if (change.target === 'cloud') run.controller.assertSendable?.(change.operation);
     const permit = await guard.permit(change, run, plan);
     if ('is' in permit) return resultOf(permit);
     const createdId = await guard.whileWriting(run.policy, () => sendOnRecord(change, permit, run));

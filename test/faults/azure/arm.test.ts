@@ -251,3 +251,20 @@ test("a resync waits for its turn at ARM's rate limit, and a new Service does no
   await deployment.runFor(4 * MINUTE);
   expect(world.securityRules).toHaveLength(1);
 });
+
+test('a create that waits for a throttling ARM is not noted as tried, and is made afterwards', async () => {
+  const world = await worldWithNode();
+  for (let index = 0; index < 24; index++) await world.createService(`s${index}`);
+  const endsAt = world.clock.now() + 30 * SECOND;
+  world.azure.faults.add({
+    match: (request) => putTo('publicIPAddresses')(request) && world.clock.now() < endsAt,
+    effect: armError(429, 'SubscriptionRequestsThrottled', { 'retry-after': '40' }),
+  });
+
+  await world.settle();
+
+  const failed = (await world.run('history')).json.changes.filter(({ outcome }) => outcome === 'failed');
+  expect(failed.length).toBeGreaterThan(0);
+  expect(failed.length).toBeLessThan(24);
+  expect(world.publicIps).toHaveLength(24);
+});

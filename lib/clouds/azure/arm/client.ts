@@ -88,6 +88,11 @@ export class ArmClient {
     return creates ? id : undefined;
   }
 
+  /** Throws what `write` would while ARM's last refusal of such a write still holds. */
+  assertSendable({ method, id }: Write): void {
+    this.#assertNotThrottled({ method, url: this.#urlOf(id) });
+  }
+
   /** Why the last write to a resource failed, if this process started it. */
   async causeOfFailure(id: string): Promise<ArmError | undefined> {
     const operation = this.#operations.get(id.toLowerCase());
@@ -103,6 +108,11 @@ export class ArmClient {
 
   close(): void {
     this.#http.close();
+  }
+
+  #assertNotThrottled(call: Call): void {
+    const pause = this.#throttle.pauseOf(call.method, call.url, this.clock.now());
+    if (pause) throw this.#throttled(call, pause);
   }
 
   #urlOf(path: string): URL {
@@ -133,8 +143,7 @@ export class ArmClient {
     body?: unknown,
     permit?: Permit,
   ): Promise<HttpReply> {
-    const pause = this.#throttle.pauseOf(method, url, this.clock.now());
-    if (pause) throw this.#throttled({ method, url }, pause);
+    this.#assertNotThrottled({ method, url });
     for (let attempt = 1; ; attempt++) {
       const token = await this.login.token();
       permit?.assertValid();

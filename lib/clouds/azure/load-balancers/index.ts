@@ -83,6 +83,10 @@ export class AzureLoadBalancers implements LoadBalancers<Facts, Write> {
     return this.#plans(request)(facts);
   }
 
+  assertSendable(write: Write): void {
+    this.#arm.assertSendable(write);
+  }
+
   apply(write: Write, permit: Permit): Promise<string | undefined> {
     if (!permit.leases) return this.#arm.write(write, permit);
     return this.#locks(permit.leases).whileHeld(() => {
