@@ -11,8 +11,8 @@ import type { Running } from './contenders.js';
 const QUIET_MS = 8 * SECOND;
 export const PATIENCE_MS = 30 * MINUTE;
 
-export async function startServe(world: World, ...rights: string[]): Promise<Running> {
-  await world.useLeastRights(...rights);
+export async function startServe(world: World): Promise<Running> {
+  await world.useLeastRights('--watch');
   const serve = startOutrigger(['serve', ...world.clusterFlags, '--state-dir', world.stateDir], world.env);
   return { stop: () => serve.stop('SIGTERM') };
 }

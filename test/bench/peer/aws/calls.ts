@@ -16,7 +16,7 @@ export const BALANCERS = 50;
 const SIDES = {
   defaults: (world: AwsWorld, binary: string) => startUpstream(binary, world),
   tuned: (world: AwsWorld, binary: string) => startUpstream(binary, world, TUNED),
-  outrigger: (world: AwsWorld) => startServe(world, '--watch'),
+  outrigger: (world: AwsWorld) => startServe(world),
 };
 
 /** The calls to AWS with which a running controller initializes one Node, and adds it to the NLBs that it has built. */
