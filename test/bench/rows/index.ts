@@ -10,6 +10,7 @@ export const ROWS: Record<string, () => Promise<Result[]>> = {
   nodes: async () => (await import('./nodes.js')).nodes(),
   services: async () => (await import('./scaling.js')).services(),
   'azure-services': async () => (await import('./scaling.js')).azureServices(),
+  'azure-unthrottled': async () => (await import('./scaling.js')).azureServices({ throttles: false }),
   clusters: async () => (await import('./scaling.js')).clusters(),
   'watch-memory': async () => (await import('./watch-memory.js')).watchMemory(),
   'cold-start': async () => (await import('./cold-start.js')).coldStart(),

@@ -35,10 +35,12 @@ export function services(): Promise<Result[]> {
 }
 
 /** Up to the 600 frontends that a load balancer takes. Only a pool of addresses can have that many rules. */
-export function azureServices(): Promise<Result[]> {
+export function azureServices({ throttles = true } = {}): Promise<Result[]> {
   async function Azure(clock: SkippingClock, count: number) {
     const world = await CLOUDS.Azure(clock, count);
     world.configure({ loadBalancerBackendPoolConfigurationType: 'nodeIP' });
+    // ARM throttles the larger run alone, which therefore also tries Services again.
+    if (!throttles) world.azure.buckets.take = () => {};
     return world;
   }
   return buildAndResync({ Azure }, 60);
