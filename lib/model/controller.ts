@@ -132,7 +132,7 @@ export interface Reader {
   isEnabled(name: string): boolean;
   /** Each kind is listed once per reconcile, and then kept current by the reconcile's own reads and writes. */
   list<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]>;
-  /** The same, but never from a watch's cache. */
+  /** As `list`, except that where that came from a watch's cache, each call asks the API server. */
   listUncached<Item extends KubernetesObject>(kind: ResourceKind<Item>): Promise<Item[]>;
   /** One of those listed. */
   get<Item extends KubernetesObject>(kind: ResourceKind<Item>, uid: string): Item | undefined;
